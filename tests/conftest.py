@@ -6,7 +6,9 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from bonavox import Authenticator, Settings
-from support import SHARED, sample
+from bonavox.store.backup import back_up, restore
+from servers import running_postgres
+from support import CALLER_ENROLLMENT, SHARED, sample
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
 hypothesis_settings.load_profile("seeded")
@@ -79,12 +81,36 @@ def _enrolled_home(tmp_path_factory, _isolated):
     folder = tmp_path_factory.mktemp("enrolled")
     with Authenticator(Settings(home=folder, encoder="builtin")) as authenticator:
         assert authenticator.enroll("owner", [sample("owner-1"), sample("owner-2")])
+        back_up(authenticator.settings, folder / "data.backup", folder / "keys.backup", None)
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def auth(home, _enrolled_home, clock):
+def database(request, monkeypatch):
+    """SQLite, unless a test is marked with `on_both_databases` or `on_postgres`."""
+    if getattr(request, "param", "sqlite") == "postgres":
+        monkeypatch.setenv("BONAVOX_DATABASE_URL", request.getfixturevalue("postgres").new_url())
+
+
+@pytest.fixture
+def auth(home, database, _enrolled_home, clock):
     """A store in which "owner" is enrolled."""
-    shutil.copytree(_enrolled_home, home)
+    home.mkdir(mode=0o700)
+    shutil.copy2(_enrolled_home / "master.key", home)
+    restore(Settings(), _enrolled_home / "data.backup", _enrolled_home / "keys.backup")
     with Authenticator(clock=clock) as authenticator:
+        yield authenticator
+
+
+@pytest.fixture
+def caller(shared, campplus, database, clock):
+    """A store in which "caller" is enrolled, whose recorded digits can answer a challenge."""
+    with Authenticator(Settings(enrollment_seconds=2), clock=clock) as authenticator:
+        assert authenticator.enroll("caller", CALLER_ENROLLMENT)
         yield authenticator

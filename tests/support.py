@@ -4,13 +4,22 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
+from sqlalchemy import text
 from typer.testing import CliRunner
 
 from bonavox.audio import SAMPLE_RATE, Recording
 from bonavox.cli import app
 from bonavox.demo import SAMPLES
+from bonavox.scopes import Scope
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+DIGITS = SHARED / "speech/digits-dev"
+CALLER_ENROLLMENT = [DIGITS / f"fejs/cen{number}-fejs-b.wav" for number in (3, 6)]
+ANSWER, ANSWER_DIGITS = DIGITS / "fejs/cen7-fejs-b.wav", "2683802"
+
+on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+on_postgres = pytest.mark.parametrize("database", ["postgres"], indirect=True)
 
 
 def sample(name):
@@ -43,6 +52,27 @@ def noisy(samples, snr_db):
 def stereo(left, right):
     length = min(len(left), len(right))
     return audio(np.stack([left[:length], right[:length]], axis=1))
+
+
+def pcm(samples):
+    return (samples / np.abs(samples).max() * 20_000).astype("<i2").tobytes()
+
+
+def sql(auth, statement, **values):
+    with auth.store.database.connection() as connection:
+        result = connection.execute(text(statement), values)
+        return result.all() if result.returns_rows else None
+
+
+def rig(auth, prompt=ANSWER_DIGITS):
+    """A recording cannot read a new prompt, so every open challenge is made to fit it."""
+    sql(auth, "UPDATE keys.challenges SET prompt = :prompt", prompt=prompt)
+
+
+def new_key(auth, *scopes):
+    with auth.transaction() as transaction:
+        name = f"key-{len(transaction.api_keys.every())}"
+        return transaction.api_keys.create(name, map(Scope, scopes or Scope), 0)
 
 
 def rows(path):

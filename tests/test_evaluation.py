@@ -5,10 +5,16 @@ from hypothesis import strategies as st
 
 from bonavox import InputError
 from bonavox.evaluation import evaluate
-from bonavox.metrics import equal_error_interval, equal_error_rate, rate_interval
+from bonavox.metrics import (
+    equal_error_interval,
+    equal_error_rate,
+    mel_cepstral_distortion,
+    min_t_dcf,
+    rate_interval,
+)
 from bonavox.statistics.logistic import fit_logistic
 from bonavox.statistics.tails import fit_tail
-from support import write_rows
+from support import run_json, write_rows
 
 SCORES = st.lists(st.integers(-50, 50), min_size=1, max_size=40).map(np.array)
 
@@ -33,13 +39,100 @@ def test_known_answers_on_normal_scores():
 
 
 def test_the_official_figures_are_matched(shared):
-    folder = shared / "scores"
-    rates = evaluate(folder / "cm-scores.txt", folder / "ASVspoof2019.LA.cm.eval.trl.txt").rates
-    assert round(100 * rates["eer"].value, 3) == 2.178
-    key = folder / "ASVspoof2019.LA.asv.eval.gi.trl.txt"
-    rates = evaluate(folder / "sasv-scores.tsv", key).rates
-    assert round(100 * rates["speaker_eer"].value, 3) == 1.639
-    assert round(100 * rates["sasv_eer"].value, 3) == 1.996
+    def figures(scores, key, *options):
+        folder = shared / "scores"
+        return run_json("evaluate", folder / scores, "--key", folder / key, *options)[1][0]
+
+    def rounded(found, *names):
+        return [round(found[name], 5) for name in names]
+
+    found = figures("cm-scores.txt", "ASVspoof2019.LA.cm.eval.trl.txt", "--known", "A16,A19")
+    assert rounded(found, "eer", "min_dcf", "act_dcf", "cllr") == [
+        0.02178,
+        0.05186,
+        0.0792,
+        0.50379,
+    ]
+    assert [round(found["attacks"][name]["eer"], 5) for name in ("A07", "A17")] == [
+        0.00122,
+        0.09178,
+    ]
+    assert (found["known"]["trials"], found["unknown"]["trials"]) == (2 * 4914, 11 * 4914)
+    joint = "sasv-scores.tsv", "ASVspoof2019.LA.asv.eval.gi.trl.txt"
+    found = figures(*joint, "--column", "asv-score")
+    assert rounded(found, "sv_eer", "spf_eer", "sasv_eer") == [0.01639, 0.30748, 0.23836]
+    found = figures(*joint)
+    assert rounded(found, "sasv_eer", "min_a_dcf", "min_t_dcf", "t_eer") == [
+        0.01996,
+        0.05099,
+        0.15028,
+        0.02103,
+    ]
+
+
+def test_the_t_dcf_as_defined_prices_the_spoofs_that_the_verifier_accepts():
+    verifier = np.array([2.0, 3]), np.array([0.0, 1]), np.array([-1.0, 5, 5, 5])
+    detector = np.array([0.0] + [9] * 9), np.array([1.0] * 4)
+    floor = 0.095 / 2
+    expected = (floor + (0.9405 - floor) / 10) / (floor + 0.5 * 3 / 4)
+    assert min_t_dcf(verifier, detector) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "D1 {name} {attack} {human}",
+        "{name}.wav {genuine} M0011 S06 E01 {attack} R01",
+        "LA_0039 {name} - {attack} {label}",
+        "LA_0009 {name} alaw ita_tx {attack} {label} notrim eval",
+        "PA_0010 {name} R3 M3 d4 r1 m1 {attack} c4 {label} notrim eval",
+        "LA_0023 {name} nocodec asvspoof {attack} {label} notrim eval traditional_vocoder - - - -",
+        "E_1607 {name} M C05 2 E_0009486171 AC1 {attack} {label} -",
+    ],
+)
+def test_each_challenges_key_is_read(tmp_path, line):
+    real = {"attack": "-", "label": "bonafide", "human": "human", "genuine": "genuine"}
+    fake = dict.fromkeys(real, "spoof")
+    rows = [
+        real | {"name": "a"},
+        fake | {"name": "b", "attack": "A1"},
+        fake | {"name": "c", "attack": "A2"},
+    ]
+    text = "\n".join(line.format(**row) for row in rows)
+    if "eval" in line:
+        text += "\n" + line.format(**real, name="unscored").replace("eval", "progress")
+    (tmp_path / "key.txt").write_text(text)
+    (tmp_path / "scores.txt").write_text("c 2\r\n\r\nb  -1\r\na\t1\r\n")
+    found = evaluate(tmp_path / "scores.txt", tmp_path / "key.txt", threshold=0)
+    assert {name: values["far"] for name, values in found.attacks.items()} == {"A1": 0, "A2": 1}
+    assert found.at_threshold == {
+        "threshold": 0,
+        "far": 0.5,
+        "frr": 0,
+        "hter": 0.25,
+        "detection_error": 1 / 3,
+        "apcer": 1,
+        "bpcer": 0,
+    }
+
+
+def test_the_threshold_comes_from_development_scores(tmp_path):
+    header = ["label", "score"]
+    dev = write_rows(tmp_path / "dev.tsv", header, ("target", 4), ("nontarget", 2))
+    test = write_rows(
+        tmp_path / "test.tsv", header, ("target", 2.5), ("nontarget", 0), ("spoof", 9)
+    )
+    _, (found,) = run_json("evaluate", test, "--dev", dev)
+    assert [found[name] for name in ("threshold", "frr", "far", "iapar")] == [3, 1, 0.5, 1]
+
+
+@given(st.lists(st.integers(1, 3), min_size=4, max_size=4))
+def test_mel_cepstral_distortion_ignores_timing(repeats):
+    frames = np.eye(4) * 5
+    slower = np.repeat(frames, repeats, axis=0)
+    assert mel_cepstral_distortion(frames, slower) == 0
+    shifted = slower + np.array([0.1, 0, 0, 0])
+    assert mel_cepstral_distortion(frames, shifted) == pytest.approx(0.6142, abs=1e-4)
 
 
 def test_a_retry_is_never_accepted(tmp_path):

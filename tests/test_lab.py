@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bonavox.features.replay_channel import replay_channel, subband_levels
+from bonavox.features.replay_marks import replay_channel, subband_levels
 from bonavox.features.tones import frame_rate_tones
 from bonavox.lab.corpora import Clip, SpeechCache
 from bonavox.lab.overlap import copies_of
@@ -26,8 +26,8 @@ def test_a_loudspeaker_leaves_its_marks():
     loudspeakers = pytest.importorskip("bonavox.lab.loudspeakers", exc_type=ModuleNotFoundError)
     samples, rng = voice("owner-1"), np.random.default_rng(0)
     played = [loudspeakers.loudspeaker(samples, rng) for _ in range(10)]
-    low_ratios = [replay_channel(sound, 16_000)[1] for sound in played]
-    assert np.mean(low_ratios) < replay_channel(samples, 16_000)[1] - 0.5
+    low_ratios = [replay_channel(sound, 16_000)[0, 1] for sound in played]
+    assert np.mean(low_ratios) < replay_channel(samples, 16_000)[0, 1] - 0.5
     assert np.isfinite(subband_levels(played[0], 16_000)).all()
 
 
@@ -41,7 +41,9 @@ def test_a_branch_trains_resumes_and_exports(tmp_path):
     from bonavox.lab.training.branches import export_branch, train_branch
     from bonavox.lab.training.detector_networks import ChannelBranch
 
-    clips = [Clip(f"{name}.flac", name, "-", True, "-", "-") for name in ("owner-1", "neighbour-1")]
+    clips = [
+        Clip(f"{name}.flac", name, "-", True, "-", "-", "-") for name in ("owner-1", "neighbour-1")
+    ]
     speech, drawn = SpeechCache(clips, sample("fake").parent, tmp_path), []
 
     def draw(size, length, rng):

@@ -5,7 +5,9 @@ from collections import Counter
 import pytest
 
 from bonavox import Authenticator, Reason, Settings
-from support import audio, sample, silence, voice
+from support import audio, on_both_databases, sample, silence, voice
+
+pytestmark = on_both_databases
 
 STRANGER = audio(voice("stranger-1")[:32_000])
 OWNER = sample("owner-3")

@@ -7,16 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import inspect
 
 from bonavox import Authenticator, Settings, StoreError
 from bonavox.store import Store
+from bonavox.store.schema import metadata
 from bonavox.store.sealing import new_key, seal, unseal
-from support import sample
-
-
-def sql(file, statement):
-    with closing(sqlite3.connect(file)) as connection, connection:
-        return connection.execute(statement).fetchall()
+from support import on_both_databases, run, sample, sql
 
 
 def everything_in(home):
@@ -25,8 +22,8 @@ def everything_in(home):
 
 def secrets_of_owner():
     with closing(Store(Settings())) as store, store.transaction() as transaction:
-        record = transaction.speaker("owner")
-        return [record.key, record.voiceprint, *transaction.fingerprints(record)]
+        record = transaction.speakers.get("owner")
+        return [record.key, record.voiceprint, *transaction.history.fingerprints(record)]
 
 
 @given(st.binary(), st.text(), st.integers(0))
@@ -63,9 +60,9 @@ def test_only_the_owner_can_read_the_files(home):
 
 def test_delete_leaves_no_trace_in_the_files(auth, home):
     traces = [
-        *sql(home / "bonavox.keys.db", "SELECT wrapped_key FROM speaker_keys"),
-        *sql(home / "bonavox.db", "SELECT sealed_voiceprint FROM speakers"),
-        *sql(home / "bonavox.db", "SELECT sealed FROM fingerprints"),
+        *sql(auth, "SELECT wrapped_key FROM speaker_keys"),
+        *sql(auth, "SELECT sealed_voiceprint FROM speakers"),
+        *sql(auth, "SELECT sealed FROM fingerprints"),
     ]
     assert all(trace[:40] in everything_in(home) for (trace,) in traces)
     auth.delete("owner")
@@ -81,19 +78,22 @@ def test_a_data_backup_does_not_bring_a_deleted_speaker_back(auth, home):
         assert restored.speakers() == []
 
 
-def test_a_voiceprint_cannot_be_moved_to_another_name(auth, home):
-    sql(home / "bonavox.keys.db", "UPDATE speaker_keys SET name = 'victim'")
+@on_both_databases
+def test_a_voiceprint_cannot_be_moved_to_another_name(auth):
+    sql(auth, "UPDATE keys.speaker_keys SET name = 'victim'")
     with pytest.raises(StoreError, match="altered"):
         auth.verify("victim", sample("owner-3"))
 
 
-def test_a_damaged_fingerprint_is_an_error_and_never_an_accept(auth, home):
-    sql(home / "bonavox.db", "UPDATE fingerprints SET sealed = x'01'")
+@on_both_databases
+def test_a_damaged_fingerprint_is_an_error_and_never_an_accept(auth):
+    sql(auth, "UPDATE fingerprints SET sealed = :damaged", damaged=b"\x01")
     with pytest.raises(StoreError, match="fingerprint"):
         auth.verify("owner", sample("owner-1"))
     auth.delete("owner")
 
 
+@on_both_databases
 @pytest.mark.usefixtures("auth")
 def test_a_missing_or_wrong_master_key_is_an_error(home):
     key = home / "master.key"
@@ -113,9 +113,9 @@ def test_a_lost_key_store_is_an_error(home):
         Authenticator()
 
 
-@pytest.mark.usefixtures("auth")
-def test_a_newer_format_is_refused(home):
-    sql(home / "bonavox.db", "UPDATE format_version SET version_num = '99'")
+@on_both_databases
+def test_a_newer_format_is_refused(auth):
+    sql(auth, "UPDATE format_version SET version_num = '99'")
     with pytest.raises(StoreError, match="Upgrade"):
         Authenticator()
 
@@ -128,6 +128,7 @@ def test_the_database_and_the_key_can_live_elsewhere(tmp_path, home):
     assert not home.exists()
 
 
+@on_both_databases
 def test_each_decision_is_audited_and_loses_its_name_on_delete(auth):
     auth.verify("owner", sample("owner-3"))
     auth.identify(sample("stranger-1"))
@@ -140,6 +141,7 @@ def test_each_decision_is_audited_and_loses_its_name_on_delete(auth):
     assert [entry.speaker for entry in auth.audit_log()] == [None] * 5
 
 
+@on_both_databases
 def test_no_secret_reaches_a_log(auth, caplog):
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.INFO, "sqlalchemy.engine")
@@ -172,3 +174,79 @@ def test_a_transaction_shuts_out_other_writers_before_it_reads(home):
         pytest.raises(sqlite3.OperationalError, match="locked"),
     ):
         other.execute("BEGIN IMMEDIATE")
+
+
+@on_both_databases
+def test_rotation_replaces_the_master_key_under_a_running_process(auth, home):
+    old = (home / "master.key").read_text()
+    assert auth.watch("fraud", "x", sample("neighbour-1"))
+    assert run("store", "rotate-key").exit_code == 0
+    assert sorted(file.name for file in home.glob("master*")) == ["master.key"]
+    assert auth.enroll("late", sample("neighbour-2")).clips[0].watchlist_hits
+    with Authenticator() as reopened:
+        assert reopened.verify("owner", sample("owner-3"))
+        assert reopened.speaker("late").speech_seconds > 0
+    (home / "master.key").write_text(old)
+    with pytest.raises(StoreError, match="not this store's master key"):
+        Authenticator()
+
+
+@on_both_databases
+def test_a_process_without_the_rotated_key_writes_nothing(auth, home, tmp_path):
+    elsewhere = Settings(master_key_file=shutil.copy2(home / "master.key", tmp_path / "other.key"))
+    with Authenticator(elsewhere) as rotating:
+        rotating.store.rotate_master_key(0)
+    with pytest.raises(StoreError, match="master key"):
+        auth.enroll("late", sample("neighbour-1"))
+    shutil.copy2(tmp_path / "other.key", home / "master.key.next")
+    assert [speaker.name for speaker in auth.speakers()] == ["owner"]
+
+
+@on_both_databases
+def test_an_old_data_backup_revives_nothing_on_an_empty_machine(
+    auth, home, tmp_path, monkeypatch, request
+):
+    data, keys = tmp_path / "monday.data", tmp_path / "latest.keys"
+    auth.enroll("erased", sample("neighbour-1"))
+    spent = auth.challenge("owner")
+    assert run("store", "backup", "--data", data, "--keys", keys).exit_code == 0
+    auth.verify("owner", sample("stranger-1"), challenge=spent)
+    auth.opt_out("erased")
+    auth.enroll("newer", sample("neighbour-2"))
+    assert run("store", "backup", "--keys", keys).exit_code == 0
+    assert b"erased" not in data.read_bytes()
+    assert "holds a store" in run("store", "restore", "--data", data, "--keys", keys).stderr
+
+    monkeypatch.setenv("BONAVOX_HOME", str(tmp_path / "new"))
+    if auth.settings.database_url:
+        monkeypatch.setenv("BONAVOX_DATABASE_URL", request.getfixturevalue("postgres").new_url())
+    assert "is missing" in run("store", "restore", "--data", data, "--keys", keys).stderr
+    shutil.copy2(home / "master.key", tmp_path / "new")
+    assert "must be a data" in run("store", "restore", "--data", keys, "--keys", data).stderr
+    assert run("store", "restore", "--data", data, "--keys", keys).exit_code == 0
+    with Authenticator(clock=auth.clock) as restored:
+        assert [speaker.name for speaker in restored.speakers()] == ["owner"]
+        assert restored.export("erased").opted_out_at
+        answer = restored.verify("owner", sample("owner-3"), challenge=spent)
+        assert answer.reasons == ("challenge_invalid",)
+        assert restored.verify("owner", sample("owner-1")).reasons == ("reused_recording",)
+        assert restored.verify("owner", sample("owner-3"))
+        assert restored.enroll("newer", sample("neighbour-2")).clips[0]
+
+
+@pytest.mark.usefixtures("auth")
+def test_a_backup_overwrites_nothing_but_a_key_backup(home):
+    before = everything_in(home)
+    for option in ("--data", "--keys"):
+        for file in ("bonavox.db", "bonavox.keys.db", "master.key"):
+            assert run("store", "backup", option, home / file).exit_code == 2
+    assert everything_in(home) == before
+
+
+@on_both_databases
+def test_the_migrations_make_the_tables_that_the_code_uses(auth):
+    with auth.transaction() as transaction:
+        inspector = inspect(transaction.connection)
+        for table in metadata.sorted_tables:
+            made = inspector.get_columns(table.name, table.schema)
+            assert {column["name"] for column in made} == set(table.columns.keys())

@@ -4,30 +4,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bonavox.errors import (
+    AccessError,
     AudioError,
     BonavoxError,
+    ConflictError,
     InputError,
     ModelError,
+    NotFoundError,
+    RateLimitError,
+    ServiceError,
     StoreError,
     UnknownSpeakerError,
 )
 
 if TYPE_CHECKING:
     from bonavox.authenticator import Authenticator
-    from bonavox.results import Decision, Enrollment, Reason, Result, Speaker
+    from bonavox.results import Challenge, Decision, Defence, Enrollment, Reason, Result, Speaker
     from bonavox.screening import check, compare
+    from bonavox.service.client import Client
     from bonavox.settings import Settings
 
 __all__ = [
+    "AccessError",
     "AudioError",
     "Authenticator",
     "BonavoxError",
+    "Challenge",
+    "Client",
+    "ConflictError",
     "Decision",
+    "Defence",
     "Enrollment",
     "InputError",
     "ModelError",
+    "NotFoundError",
+    "RateLimitError",
     "Reason",
     "Result",
+    "ServiceError",
     "Settings",
     "Speaker",
     "StoreError",
@@ -39,9 +53,12 @@ __all__ = [
 # Loaded on first use, so that `bonavox --help` need not wait for NumPy and SQLAlchemy.
 _HOMES = {
     "Authenticator": "authenticator",
+    "Client": "service.client",
     "Settings": "settings",
     **dict.fromkeys(["check", "compare"], "screening"),
-    **dict.fromkeys(["Decision", "Enrollment", "Reason", "Result", "Speaker"], "results"),
+    **dict.fromkeys(
+        ["Challenge", "Decision", "Defence", "Enrollment", "Reason", "Result", "Speaker"], "results"
+    ),
 }
 
 

@@ -1,80 +1,192 @@
-"""Error rates of scored trials."""
+"""Every measure that a set of scored trials allows."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from bonavox import metrics
 from bonavox.arrays import Flags, Floats
 from bonavox.errors import InputError
 from bonavox.labels import Label
-from bonavox.metrics import equal_error_interval, equal_error_rate, rate_interval
 from bonavox.score_files import BONAFIDE_SCORE, JOINT_SCORE, SPEAKER_SCORE, ScoredTrials
-from bonavox.tables import PATH_COLUMN
+from bonavox.tables import column_name
+
+MAX_ATTACKS = 1000
 
 
 @dataclass(frozen=True)
 class Rate:
     value: float
-    interval: tuple[float, float]
+    interval: tuple[float, float] | None
     """95 %, with trials taken as independent."""
     trials: int
 
     @classmethod
-    def of(cls, events: Flags) -> "Rate":
-        return cls(float(events.mean()), rate_interval(int(events.sum()), len(events)), len(events))
+    def of(cls, events: Flags) -> Self:
+        interval = metrics.rate_interval(int(events.sum()), len(events))
+        return cls(float(events.mean()), interval, len(events))
 
     @classmethod
-    def equal_error(cls, positives: Floats, negatives: Floats) -> "Rate":
-        trials = len(positives) + len(negatives)
-        resamples = 1000 if trials < 20_000 else 200
-        interval = equal_error_interval(positives, negatives, resamples=resamples)
-        return cls(equal_error_rate(positives, negatives), interval, trials)
+    def equal_error(cls, positives: Floats, negatives: Floats, *, interval: bool = True) -> Self:
+        bounds = metrics.equal_error_interval(positives, negatives) if interval else None
+        return cls(
+            metrics.equal_error_rate(positives, negatives), bounds, len(positives) + len(negatives)
+        )
 
     def __str__(self) -> str:
-        low, high = (100 * bound for bound in self.interval)
-        return f"{100 * self.value:.2f} % ({low:.2f} to {high:.2f}; n = {self.trials})"
+        bounds = (
+            "{:.2f} to {:.2f}; ".format(*np.multiply(100, self.interval)) if self.interval else ""
+        )
+        return f"{100 * self.value:.3f} % ({bounds}n = {self.trials})"
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The main score of a file: that of the whole system, or else of the one part that it has."""
+
+    positives: Floats
+    strangers: Floats
+    attacks: dict[str, Floats]
+
+    @property
+    def spoofs(self) -> Floats:
+        return np.concatenate([[], *self.attacks.values()])
+
+    @property
+    def negatives(self) -> Floats:
+        return np.concatenate([self.strangers, self.spoofs])
+
+    def by_knowledge(self, known: Collection[str]) -> dict[str, Floats]:
+        groups: dict[str, list[Floats]] = {"known": [], "unknown": []}
+        for name, scores in self.attacks.items():
+            groups["known" if name in known else "unknown"].append(scores)
+        return {name: np.concatenate(group) for name, group in groups.items() if group}
+
+    def breakdown(self, spoofs: Floats, threshold: float | None) -> dict[str, float]:
+        found = {
+            "trials": len(spoofs),
+            "eer": metrics.equal_error_rate(self.positives, spoofs),
+            "min_dcf": metrics.min_dcf(self.positives, spoofs),
+            "act_dcf": metrics.actual_dcf(self.positives, spoofs),
+            "cllr": metrics.cllr(self.positives, spoofs),
+        }
+        if threshold is not None:
+            rates = metrics.rates_at(threshold, self.positives, [spoofs])
+            found |= {name: rates[name] for name in ("far", "hter", "detection_error")}
+        return found
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    classes: Classes = field(repr=False)
     rates: dict[str, Rate]
+    costs: dict[str, float]
+    at_threshold: dict[str, float]
+    attacks: dict[str, dict[str, float]]
+    knowledge: dict[str, dict[str, float]]
     trials: int
     retries: int
 
 
-def evaluate(scores: Path, key: Path | None = None) -> Evaluation:
-    """Every rate that the file's labels and columns allow."""
-    trials = ScoredTrials.read(scores, key)
-    joint, speaker, bonafide = map(trials.scores, (JOINT_SCORE, SPEAKER_SCORE, BONAFIDE_SCORE))
+def evaluate(
+    scores: Path,
+    key: Path | None = None,
+    *,
+    column: str | None = None,
+    subset: str = "eval",
+    threshold: float | None = None,
+    known: Collection[str] = (),
+    intervals: bool = True,
+) -> Evaluation:
+    """With `column`, that one is the system's score, and the others are left out."""
+    trials = ScoredTrials.read(scores, key, subset)
+    joint, speaker, bonafide = (
+        (trials.scores([column_name(column)]), None, None)
+        if column
+        else map(trials.scores, (JOINT_SCORE, SPEAKER_SCORE, BONAFIDE_SCORE))
+    )
     target, stranger, spoof = map(trials.having, (Label.TARGET, Label.NONTARGET, Label.SPOOF))
-    main = speaker if joint is None else joint
+    system = (speaker if joint is None else joint) if target.any() else None
     detector = joint if bonafide is None and not target.any() else bonafide
-    once = _first_of_each_recording(trials)
+    once = trials.first_of_recording
     rates = {
-        name: Rate.equal_error(values[positive], values[negative])
+        name: Rate.equal_error(values[positive], values[negative], interval=intervals)
         for name, values, positive, negative in (
-            ("sv_eer", main, target, stranger),
-            ("spf_eer", main, target, spoof),
-            ("sasv_eer", main, target, stranger | spoof),
+            ("sv_eer", system, target, stranger),
+            ("spf_eer", system, target, spoof),
+            ("sasv_eer", system, target, stranger | spoof),
             ("speaker_eer", speaker, target, stranger),
             ("eer", detector, once & ~spoof, once & spoof),
         )
         if values is not None and positive.any() and negative.any()
     }
     if not rates:
-        raise InputError(f"{scores} has no two classes to compare, such as target and nontarget.")
-    if "decision" in trials.table.columns:
-        accepted = trials.decided("accept")
+        where = f" in a column `{column}`" if column else ""
+        raise InputError(
+            f"{scores} has no two classes to compare{where}, such as target and nontarget."
+        )
+    costs = {}
+    if detector is not None and "eer" in rates:
+        pair = detector[once & ~spoof], detector[once & spoof]
+        costs = {"min_dcf": metrics.min_dcf(*pair), "act_dcf": metrics.actual_dcf(*pair)}
+        costs["cllr"] = metrics.cllr(*pair)
+    if system is not None and stranger.any() and spoof.any():
+        costs["min_a_dcf"] = metrics.min_a_dcf(system[target], system[stranger], system[spoof])
+        if speaker is not None and bonafide is not None:
+            verifier = speaker[target], speaker[stranger], speaker[spoof]
+            pair = bonafide[~spoof], bonafide[spoof]
+            costs["min_t_dcf"] = metrics.min_t_dcf(verifier, pair, as_asvspoof5=True)
+            costs["min_t_dcf_as_defined"] = metrics.min_t_dcf(verifier, pair)
+            rates["t_eer"] = Rate(
+                metrics.tandem_equal_error_rate(verifier, pair), None, len(speaker)
+            )
+    if trials.table.has(["decision"]):
         for label in Label:
             if (labelled := trials.having(label)).any():
-                rates[f"{label}_accepted"] = Rate.of(accepted[labelled])
-    return Evaluation(rates, len(trials.labels), int(trials.decided("retry").sum()))
+                rates[f"{label}_accepted"] = Rate.of(trials.decided("accept")[labelled])
+    if system is not None:
+        classes = Classes(system[target], system[stranger], _by_attack(trials, system, spoof))
+    else:
+        assert detector is not None
+        attacks = _by_attack(trials, detector, once & spoof)
+        classes = Classes(detector[once & ~spoof], detector[:0], attacks)
+    if known and not set(known) & set(classes.attacks):
+        raise InputError(f"None of the known attacks is in {key or scores}.")
+    return Evaluation(
+        *(classes, rates, costs, _at_threshold(classes, threshold, verifies=system is not None)),
+        {
+            name: classes.breakdown(found, threshold)
+            for name, found in classes.attacks.items()
+            if name
+        },
+        {
+            n: classes.breakdown(found, threshold)
+            for n, found in classes.by_knowledge(known).items()
+            if known
+        },
+        *(len(trials.rows), int(trials.decided("retry").sum())),
+    )
 
 
-def _first_of_each_recording(trials: ScoredTrials) -> Flags:
-    """A recording has one bona fide score, however many speakers it is tried against."""
-    first: dict[object, int] = {}
-    for index, path in enumerate(trials.table.column(PATH_COLUMN)):
-        first.setdefault(path or index, index)
-    return np.isin(np.arange(len(trials.labels)), list(first.values()))
+def _by_attack(trials: ScoredTrials, scores: Floats, spoof: Flags) -> dict[str, Floats]:
+    codes, scores = trials.attacks.codes[spoof], scores[spoof]
+    present = np.flatnonzero(np.bincount(codes))
+    if len(present) > MAX_ATTACKS:
+        return {"": scores}
+    return dict(sorted((trials.attacks.values[code], scores[codes == code]) for code in present))
+
+
+def _at_threshold(classes: Classes, threshold: float | None, *, verifies: bool) -> dict[str, float]:
+    if threshold is None:
+        return {}
+    kinds = [scores for scores in (classes.strangers, *classes.attacks.values()) if len(scores)]
+    rates = {"threshold": threshold, **metrics.rates_at(threshold, classes.positives, kinds)}
+    if not verifies:
+        return rates | {"bpcer": rates["frr"]}
+    del rates["apcer"]
+    return rates | (
+        {"iapar": float(np.mean(classes.spoofs >= threshold))} if classes.attacks else {}
+    )

@@ -1,19 +1,22 @@
 """Gather the evidence in a recording, with the models that the settings choose."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from bonavox.adjustments import Adjustments
 from bonavox.arrays import Floats
-from bonavox.audio import SAMPLE_RATE, AudioSource, Recording, Speech, find_speech, measure_quality
+from bonavox.audio import SAMPLE_RATE, Audio, Recording, Speech, find_speech, measure_quality
 from bonavox.audio.silero import CHUNK_SAMPLES
+from bonavox.challenge.words import check_words
 from bonavox.features.fingerprint import Fingerprint
 from bonavox.features.framing import even_parts
 from bonavox.parallel import one_blas_thread
-from bonavox.policy.decisions import MIN_SPEECH_SECONDS
+from bonavox.policy.decisions import MIN_SPEECH_SECONDS, says_prompt
 from bonavox.policy.evidence import Evidence, Genuineness, Voice
-from bonavox.settings import EncoderName, Settings
+from bonavox.settings import Settings
+from bonavox.speaker.encoder import LATEST
 from bonavox.speaker.recogniser import Recogniser, load_recogniser
 from bonavox.speaker.turns import TURN_SAMPLES, one_voice_score
 from bonavox.spoof.detector import REPLAY_DETECTOR, SYNTHESIS_DETECTOR, Detector, load_detector
@@ -32,17 +35,24 @@ def fingerprint_speech(samples: Floats, speech: Speech) -> Fingerprint:
 class Examiner:
     """Each model loads when first needed."""
 
-    def __init__(self, settings: Settings, encoder: EncoderName | None = None) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._encoder_name = encoder or settings.encoder
         self.adjustments = Adjustments.load(settings.home)
+        self._recognisers: dict[str | None, Recogniser] = {}
 
-    @cached_property
+    @property
     def recogniser(self) -> Recogniser:
-        shipped = load_recogniser(self._encoder_name, self.settings.models)
-        return replace(
-            shipped, scorer=self.adjustments.speaker(shipped.version).apply(shipped.scorer)
-        )
+        return self.recogniser_for(None)
+
+    def recogniser_for(self, version: str | None) -> Recogniser:
+        """With no version, the one that the settings choose."""
+        if version not in self._recognisers:
+            chosen = self.settings.encoder and LATEST[self.settings.encoder]
+            shipped = load_recogniser(version or chosen, self.settings.models)
+            scorer = self.adjustments.speaker(shipped.version).apply(shipped.scorer)
+            self._recognisers[version] = replace(shipped, scorer=scorer)
+            self._recognisers.setdefault(shipped.version, self._recognisers[version])
+        return self._recognisers[version]
 
     @cached_property
     def detector(self) -> Detector:
@@ -54,28 +64,45 @@ class Examiner:
             detector.head = detector.head.model_copy(update={"threshold": threshold})
         return detector
 
-    def load(self) -> tuple[Recogniser, Detector]:
+    def load(self, version: str | None = None) -> tuple[Recogniser, Detector]:
         """Before work is spread over threads, which would each load their own."""
-        return self.recogniser, self.detector
+        return self.recogniser_for(version), self.detector
 
     def examine(
-        self, source: AudioSource, channel: int | None = None, *, genuineness: bool = True
+        self,
+        source: Audio,
+        channel: int | None = None,
+        *,
+        genuineness: bool = True,
+        versions: Sequence[str | None] = (None,),
+        prompt: str | None = None,
     ) -> Evidence:
-        """Who speaks, and whether that is genuine."""
+        """Who speaks, to each of those encoders, and whether that is genuine.
+
+        Where the speech says the prompt, everything else is judged on just that stretch.
+        """
         recording = Recording.load(source, channel=channel, max_seconds=MAX_VOICE_SECONDS)
         with one_blas_thread():
             samples = recording.mono()
-            speech = find_speech(samples)
-            quality = measure_quality(speech)
+            speech = whole = find_speech(samples)
             if speech.seconds < _MIN_MODEL_SECONDS:
-                return Evidence(quality)
+                return Evidence(measure_quality(speech))
+            words = None if prompt is None else check_words(speech.samples, prompt)
+            if words is not None and says_prompt(words):
+                speech = speech.part(words.stretch)
+            quality = measure_quality(speech)
+            narrowband, recognisers = quality.narrowband, list(map(self.recogniser_for, versions))
             voice = Voice(
-                self.recogniser.name,
-                self.recogniser.encoder.voiceprint(speech.samples, narrowband=quality.narrowband),
-                fingerprint_speech(samples, speech),
-                self._one_voice_score(recording, speech, narrowband=quality.narrowband),
+                recognisers[0].version,
+                {
+                    version: encoder.voiceprint(speech.samples, narrowband=narrowband)
+                    for version, encoder in {r.version: r.encoder for r in recognisers}.items()
+                },
+                fingerprint_speech(samples, whole),
+                _one_voice_score(recognisers[0], recording, speech, narrowband=narrowband),
             )
-            return Evidence(quality, self._genuineness(speech) if genuineness else None, voice)
+            found = self._genuineness(speech) if genuineness else None
+            return Evidence(quality, found, voice, words)
 
     def examine_genuineness(self, samples: Floats) -> Evidence:
         with one_blas_thread():
@@ -89,16 +116,19 @@ class Examiner:
             self.detector.examine(speech), replay.examine(speech) if replay else None
         )
 
-    def _one_voice_score(self, recording: Recording, mixed: Speech, *, narrowband: bool) -> float:
-        # Two people who talk at once blend into one voice in the mix, but not on their own sides.
-        sides = [find_speech(side) for side in recording.separate_sides()]
-        parts = [
-            side.samples[part]
-            for side in [side for side in sides if side.seconds >= MIN_SPEECH_SECONDS] or [mixed]
-            for part in even_parts(len(side.samples), TURN_SAMPLES)
-        ]
-        if len(parts) < 2:
-            return float("inf")
-        encoder = self.recogniser.encoder
-        voiceprints = [encoder.voiceprint(part, narrowband=narrowband) for part in parts]
-        return one_voice_score(voiceprints, self.recogniser.scorer)
+
+def _one_voice_score(
+    recogniser: Recogniser, recording: Recording, mixed: Speech, *, narrowband: bool
+) -> float:
+    # Two people who talk at once blend into one voice in the mix, but not on their own sides.
+    sides = [find_speech(side) for side in recording.separate_sides()]
+    parts = [
+        side.samples[part]
+        for side in [side for side in sides if side.seconds >= MIN_SPEECH_SECONDS] or [mixed]
+        for part in even_parts(len(side.samples), TURN_SAMPLES)
+    ]
+    if len(parts) < 2:
+        return float("inf")
+    encoder = recogniser.encoder
+    voiceprints = [encoder.voiceprint(part, narrowband=narrowband) for part in parts]
+    return one_voice_score(voiceprints, recogniser.scorer)

@@ -15,13 +15,20 @@ class Label(StrEnum):
 _SPELLINGS = {
     **{label.value: label for label in Label},
     **dict.fromkeys(["impostor", "imposter"], Label.NONTARGET),
-    **dict.fromkeys(["genuine", "real"], Label.BONAFIDE),
+    **dict.fromkeys(["genuine", "real", "human"], Label.BONAFIDE),
     **dict.fromkeys(["fake", "clone", "synthetic"], Label.SPOOF),
 }
 
 
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.lower()))
+
+
+def is_label(text: str) -> bool:
+    return _letters(text) in _SPELLINGS
+
+
 def parse_label(text: str, where: str) -> Label:
-    label = _SPELLINGS.get("".join(filter(str.isalpha, text.lower())))
-    if label is None:
+    if not is_label(text):
         raise InputError(f"{where}: the label {text!r} is none of {', '.join(Label)}.")
-    return label
+    return _SPELLINGS[_letters(text)]

@@ -33,12 +33,18 @@ def on_all_cores(
         yield outcome
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
+
+
 def _in_threads(work: Callable[[_Item], _Outcome], items: Sequence[_Item]) -> Iterator[_Outcome]:
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = core_count()
     pending: deque[Future[_Outcome]] = deque()
-    with ThreadPoolExecutor(cores, initializer=setattr, initargs=(_worker, "busy", True)) as pool:
+    with worker_pool(cores) as pool:
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > 2 * cores:

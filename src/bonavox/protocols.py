@@ -59,8 +59,8 @@ def score_protocol(
         enrolled = _enroll(examiner, dict.fromkeys(clips), evidence)
         results = [_judge(examiner, enrolled[speaker], evidence[path]) for speaker, path in claims]
     added = [*SCORE_COLUMNS, "decision"]
-    columns = [name for name in trial_table.columns if name not in added] + added
-    rows = (row | _cells(result) for row, result in zip(trial_table.rows, results, strict=True))
+    columns = [name for name in trial_table.cells if name not in added] + added
+    rows = (row | _cells(result) for row, result in zip(trial_table.rows(), results, strict=True))
     write_table(output, columns, rows)
     return results
 
@@ -101,13 +101,14 @@ def _enroll(
         if found is None or found.voice is None:
             _log.warning("The enrollment clip %s has no usable speech, and is left out.", path)
             continue
-        result = judge_new_clip(found, entry.voiceprint, examiner.recogniser.scorer)
+        added, scorer = found.voice.voiceprint, examiner.recogniser.scorer
+        match = scorer.match(entry.voiceprint, added) if entry.voiceprint else None
+        result = judge_new_clip(found, match)
         if not result:
             reasons = ", ".join(result.reasons)
             _log.warning(
                 "The enrollment clip %s would be refused (%s), but is used.", path, reasons
             )
-        added = found.voice.voiceprint
         entry.voiceprint = entry.voiceprint + added if entry.voiceprint else added
         entry.fingerprints.append(found.voice.fingerprint)
     needed = examiner.settings.enrollment_seconds

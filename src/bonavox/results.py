@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
+from pydantic import computed_field
+
 from bonavox.arrays import Seconds
 
 
@@ -17,6 +19,8 @@ class Reason(StrEnum):
     VOICE_MATCHES = "voice_matches"
     SOUNDS_GENUINE = "sounds_genuine"
     SPEECH_ADDED = "speech_added"
+    WORDS_MATCH = "words_match"
+    LIVENESS_NOT_VERIFIED = "liveness_not_verified"
 
     DIFFERENT_SPEAKER = "different_speaker"
     NO_MATCH = "no_match"
@@ -26,6 +30,11 @@ class Reason(StrEnum):
     LOCKED = "locked"
     LOCKED_UNTIL_UNLOCK = "locked_until_unlock"
     ENROLLMENT_INCOMPLETE = "enrollment_incomplete"
+    WRONG_WORDS = "wrong_words"
+    CHALLENGE_INVALID = "challenge_invalid"
+    CHALLENGE_EXPIRED = "challenge_expired"
+    SPEAKER_CHANGED = "speaker_changed"
+    NOT_VERIFIED = "not_verified"
 
     NO_SPEECH = "no_speech"
     TOO_LITTLE_SPEECH = "too_little_speech"
@@ -35,10 +44,32 @@ class Reason(StrEnum):
     TOO_MANY_RETRIES = "too_many_retries"
 
 
+class Defence(StrEnum):
+    QUALITY = "quality"
+    ONE_SPEAKER = "one_speaker"
+    VOICE = "voice"
+    SYNTHESIS = "synthesis"
+    REPLAY = "replay"
+    REUSE = "reuse"
+    WORDS = "words"
+    WATCHLIST = "watchlist"
+
+
 _MESSAGES = {
     Reason.VOICE_MATCHES: "The voice matches.",
     Reason.SOUNDS_GENUINE: "No sign of synthetic speech was found.",
     Reason.SPEECH_ADDED: "The speech was added to the voiceprint.",
+    Reason.WORDS_MATCH: "The digits were said as asked.",
+    Reason.LIVENESS_NOT_VERIFIED: "Liveness not verified by server: it heard no audio, so only "
+    "the device could check quality and spoofing.",
+    Reason.WRONG_WORDS: "Those were not the digits that were asked for. With a new challenge, say "
+    "each digit once, in English, and nothing else.",
+    Reason.CHALLENGE_INVALID: "This challenge was answered before, or was not issued for this "
+    "speaker. Ask for a new one.",
+    Reason.CHALLENGE_EXPIRED: "This challenge has expired. Ask for a new one.",
+    Reason.SPEAKER_CHANGED: "Another person has taken over the call. Verify again.",
+    Reason.NOT_VERIFIED: "The speaker could not be verified. Try again in a quiet place, or "
+    "sign in another way.",
     Reason.DIFFERENT_SPEAKER: "The voice does not match. If it is the right person, "
     "record a longer sentence in a quiet place.",
     Reason.NO_MATCH: "This voice matches nobody who is enrolled and unlocked. If it should, "
@@ -77,6 +108,13 @@ class Stretch:
 
 
 @dataclass(frozen=True)
+class WatchlistHit:
+    watchlist: str
+    name: str
+    score: float
+
+
+@dataclass(frozen=True)
 class Result:
     """True only when accepted. Scores are natural-log likelihood ratios, or None if not taken."""
 
@@ -95,10 +133,15 @@ class Result:
     """How long a timed lock still lasts."""
     challenged: bool = False
     """Whether a challenge was answered. Without one, a result shows a voice, not a presence."""
+    defences: tuple[Defence, ...] = ()
+    """The checks that ran."""
+    watchlist_hits: tuple[WatchlistHit, ...] = ()
+    """They flag the attempt, and leave the decision as it is."""
 
     def __bool__(self) -> bool:
         return self.decision is Decision.ACCEPT
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def message(self) -> str:
         """What happened and what to do."""
@@ -114,7 +157,15 @@ class Speaker:
     speech_seconds: Seconds
     seconds_needed: Seconds
     locked: bool
+    encoder: str
+    last_used_at: float
+    """Of the last enrollment or accept, in seconds since 1970."""
+    consent: str | None
+    consent_at: float | None
+    private: bool
+    """The voiceprint is encrypted under a key that the speaker's device shares."""
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def enrolled(self) -> bool:
         return self.seconds_needed == 0
@@ -130,6 +181,7 @@ class Enrollment:
     speech_seconds: Seconds
     seconds_needed: Seconds
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def complete(self) -> bool:
         return self.seconds_needed == 0
@@ -149,3 +201,70 @@ class AuditEntry:
     reasons: tuple[str, ...]
     speaker_score: float | None
     bonafide_score: float | None
+    challenged: bool
+    flagged: bool
+    """The voice was on a watchlist."""
+    actor: str | None
+    """The name of the API key."""
+    number: int
+
+
+@dataclass(frozen=True)
+class Challenge:
+    id: str
+    speaker: str
+    prompt: str
+    """The digits to say."""
+    expires_at: float
+
+
+@dataclass(frozen=True)
+class Login:
+    """A challenge that a browser answers with a token, and whose result a back end fetches."""
+
+    id: str
+    speaker: str
+    prompt: str
+    expires_at: float
+    token: str | None = None
+    """Given once, when the login is made."""
+    result: Result | None = None
+    """None until it is answered or has expired."""
+
+
+@dataclass(frozen=True)
+class WatchedVoice:
+    watchlist: str
+    name: str
+    added_at: float
+
+
+@dataclass(frozen=True)
+class PersonalData:
+    """Everything that is held on one name."""
+
+    name: str
+    opted_out_at: float | None
+    speaker: Speaker | None
+    created_at: float | None
+    voiceprint: tuple[float, ...] | None
+    """Only where it was asked for, since it is the biometric itself."""
+    fingerprints: int
+    rejections: int
+    audit_log: tuple[AuditEntry, ...]
+
+
+class CallEventKind(StrEnum):
+    PROGRESS = "progress"
+    DECISION = "decision"
+    ALERT = "alert"
+
+
+@dataclass(frozen=True)
+class CallEvent:
+    kind: CallEventKind
+    seconds: Seconds
+    """How far into the call."""
+    speech_seconds: Seconds
+    result: Result | None = None
+    """The decision; or, for an alert, the rejection that takes an accept back."""

@@ -1,116 +1,169 @@
 """Read scored trials, with their labels from the same file or from a key."""
 
 import math
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from bonavox.arrays import Flags, Floats
+from bonavox.arrays import Flags, Floats, Integers
 from bonavox.errors import InputError
 from bonavox.labels import Label, parse_label
-from bonavox.tables import (
-    LABEL_COLUMN,
-    PATH_COLUMN,
-    SPEAKER_COLUMN,
-    Table,
-    find_header,
-    parse_table,
-    read_lines,
-)
+from bonavox.layouts import KEY_LAYOUTS, SCORE_LAYOUTS, read_listing
+from bonavox.tables import ATTACK_COLUMN, LABEL_COLUMN, PATH_COLUMN, SPEAKER_COLUMN, Table
 
 JOINT_SCORE = ("score", "sasv_score")
 SPEAKER_SCORE = ("speaker_score", "asv_score")
 BONAFIDE_SCORE = ("bonafide_score", "cm_score")
-_ANY_SCORE = JOINT_SCORE + SPEAKER_SCORE + BONAFIDE_SCORE
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column with few distinct values, as their numbers."""
+
+    values: list[str]
+    codes: Integers
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Self:
+        numbers = {value: number for number, value in enumerate(dict.fromkeys(cells))}
+        return cls(list(numbers), np.fromiter(map(numbers.__getitem__, cells), int, len(cells)))
+
+    def at(self, rows: Integers) -> Self:
+        return type(self)(self.values, self.codes[rows])
+
+    def where(self, wanted: Callable[[str], bool]) -> Flags:
+        return np.array(list(map(wanted, self.values)), bool)[self.codes]
 
 
 @dataclass(frozen=True)
 class ScoredTrials:
     table: Table
-    labels: list[Label]
+    rows: Integers
+    """Those of the table that count. Everything else here has one entry for each."""
+    labels: Coded
+    attacks: Coded
+    decisions: Coded
+    first_of_recording: Flags
 
     @classmethod
-    def read(cls, scores: Path, key: Path | None = None) -> "ScoredTrials":
-        table = _read(scores, _ANY_SCORE, [["path", "score"], ["speaker", "path", "score"]])
-        if key is None and not set(LABEL_COLUMN).intersection(table.columns):
+    def read(cls, scores: Path, key: Path | None = None, subset: str = "eval") -> Self:
+        table = read_listing(scores, JOINT_SCORE + SPEAKER_SCORE + BONAFIDE_SCORE, SCORE_LAYOUTS)
+        if key is None and not table.has(LABEL_COLUMN):
             raise InputError(f"{scores} has no `label` column. Give the labels with --key.")
-        return cls(table, _labels(table) if key is None else _labels_from_key(table, key))
+        keyed = table if key is None else read_listing(key, LABEL_COLUMN, KEY_LAYOUTS)
+        by_speaker = all(any(side.column(SPEAKER_COLUMN)) for side in (table, keyed))
+        wanted = np.ones(len(keyed), bool)
+        if keyed.has(["subset"]):
+            wanted = Coded.of(keyed.column(["subset"])).where(subset.__eq__)
+        key_rows = np.arange(len(table))
+        if table.has(PATH_COLUMN) or key is not None:
+            key_rows = _match(table, keyed, wanted, by_speaker=by_speaker)
+        rows = np.flatnonzero(wanted[key_rows])
+        first = _first_of_each_recording(table, rows) if by_speaker else np.ones(len(rows), bool)
+        labels, attacks = (
+            side.at(key_rows[rows]) for side in (_labels(keyed), _coded(keyed, ATTACK_COLUMN))
+        )
+        return cls(table, rows, labels, attacks, _coded(table, ["decision"]).at(rows), first)
 
-    def having(self, *labels: Label) -> Flags:
-        return np.array([label in labels for label in self.labels])
+    def having(self, label: Label) -> Flags:
+        return self.labels.where(label.__eq__)
 
     def decided(self, decision: str) -> Flags:
-        return np.array([cell.lower() == decision for cell in self.table.column(["decision"])])
+        return self.decisions.where(lambda cell: cell.lower() == decision)
 
-    def scores(self, names: tuple[str, ...]) -> Floats | None:
+    def scores(self, names: Sequence[str]) -> Floats | None:
         """None without such a column. A retry is minus infinity, which nothing accepts."""
-        if not set(names).intersection(self.table.columns):
+        cells = self.table.column(names)
+        # ASVspoof 5 fills a column that a system does not have with dashes.
+        if not self.table.has(names) or (cells[0] == "-" and set(cells) == {"-"}):
             return None
-        cells = zip(self.table.column(names), self.decided("retry"), strict=True)
-        return np.array(
-            [
-                -math.inf if retry else _number(cell, self.table, index)
-                for index, (cell, retry) in enumerate(cells)
-            ]
-        )
-
-
-def _read(path: Path, needed: tuple[str, ...], layouts: list[list[str]]) -> Table:
-    """A table with a header, or ASVspoof's columns without one, known by their number."""
-    lines = read_lines(path)
-    if (header := find_header(lines, needed, PATH_COLUMN + LABEL_COLUMN)) is not None:
-        return parse_table(path, lines, *header)
-    filled = {number: line.split() for number, line in enumerate(lines, 1) if line.strip()}
-    widths = {len(cells) for cells in filled.values()}
-    layout = next((names for names in layouts if {len(names)} == widths), None)
-    if layout is None:
-        forms = " or ".join(f"`{' '.join(names)}`" for names in layouts)
-        raise InputError(
-            f"{path} needs a header row with `path` and `{needed[0]}`, or every line as {forms}."
-        )
-    rows = [dict(zip(layout, cells, strict=True)) for cells in filled.values()]
-    return Table(path, layout, rows, list(filled))
-
-
-def _labels(table: Table) -> list[Label]:
-    cells = table.column(LABEL_COLUMN)
-    return [parse_label(cell, table.where(index)) for index, cell in enumerate(cells)]
-
-
-def _labels_from_key(table: Table, key: Path) -> list[Label]:
-    layouts = [["speaker", "path", "system", "label"], ["speaker", "path", "-", "system", "label"]]
-    key_table = _read(key, LABEL_COLUMN, layouts)
-    by_speaker = all(any(side.column(SPEAKER_COLUMN)) for side in (table, key_table))
-    scored, keyed = (_trial_rows(side, by_speaker=by_speaker) for side in (table, key_table))
-    for have, side, lack, other in (
-        (scored, table, keyed, key),
-        (keyed, key_table, scored, table.path),
-    ):
-        if missing := [trial for trial in have if trial not in lack]:
+        try:
+            values = np.array(cells, float)[self.rows]
+        except ValueError:
+            values = np.array(list(map(_as_typed, cells)))[self.rows]
+        retries = self.decided("retry")
+        if len(bad := self.rows[~np.isfinite(values) & ~retries]):
+            more = f" Nor are {len(bad) - 1} more, as on line {self.table.lines[bad[-1]]}."
             raise InputError(
-                f"{side.where(have[missing[0]])}: {missing[0]} is not in {other} "
-                f"({len(missing)} such trials in all)."
+                f"{self.table.where(bad[0])}: the score {cells[bad[0]]!r} is not a finite number."
+                + more * (len(bad) > 1)
             )
-    labels = _labels(key_table)
-    return [labels[keyed[trial]] for trial in scored]
+        return np.where(retries, -np.inf, values)
 
 
-def _trial_rows(table: Table, *, by_speaker: bool) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    pairs = zip(table.column(SPEAKER_COLUMN), table.column(PATH_COLUMN, required=True), strict=True)
-    for index, (speaker, path) in enumerate(pairs):
-        trial = f"{speaker} {path}" if by_speaker else path
-        if rows.setdefault(trial, index) != index:
-            raise InputError(f"{table.where(index)}: {trial} is listed twice.")
+def _coded(table: Table, names: Sequence[str]) -> Coded:
+    return (
+        Coded.of(table.column(names))
+        if table.has(names)
+        else Coded([""], np.zeros(len(table), int))
+    )
+
+
+def _labels(table: Table) -> Coded:
+    cells = table.column(LABEL_COLUMN)
+    coded = Coded.of(cells)
+    return Coded(
+        [parse_label(cell, table.where(cells.index(cell))) for cell in coded.values], coded.codes
+    )
+
+
+def _first_of_each_recording(table: Table, rows: Integers) -> Flags:
+    """A recording has one bona fide score, however many speakers it is tried against."""
+    first = np.full(len(rows), not table.has(PATH_COLUMN))
+    first[np.unique(_coded(table, PATH_COLUMN).codes[rows], return_index=True)[1]] = True
+    return first
+
+
+def _match(table: Table, key: Table, wanted: Flags, *, by_speaker: bool) -> Integers:
+    """The key's row for each of the table's."""
+    scored, keyed = (_trial_names(side, by_speaker=by_speaker) for side in (table, key))
+    numbers = dict(zip(keyed, range(len(keyed)), strict=True))
+    if len(numbers) < len(keyed):
+        raise _repeated(key, keyed)
+    try:
+        rows = np.fromiter(map(numbers.__getitem__, scored), int, len(scored))
+    except KeyError:
+        raise _missing(table, scored, np.array([n not in numbers for n in scored]), key) from None
+    counts = np.bincount(rows, minlength=len(keyed))
+    if counts.max() > 1:
+        raise _repeated(table, scored)
+    if (lacking := wanted & (counts == 0)).any():
+        raise _missing(key, keyed, lacking, table)
     return rows
 
 
-def _number(cell: str, table: Table, index: int) -> float:
+def _trial_names(table: Table, *, by_speaker: bool) -> list[str]:
+    paths = table.column(PATH_COLUMN, required=True)
+    # The keys of 2017 name files with their suffix, and most score files without.
+    if paths[0].endswith(".wav"):
+        paths = [path.removesuffix(".wav") for path in paths]
+    speakers = table.column(SPEAKER_COLUMN)
+    return list(map(" ".join, zip(speakers, paths, strict=True))) if by_speaker else paths
+
+
+def _repeated(table: Table, names: list[str]) -> InputError:
+    twice = [name for name, count in Counter(names).items() if count > 1]
+    second = names.index(twice[0], names.index(twice[0]) + 1)
+    return InputError(f"{table.where(second)}: {twice[0]} is listed twice{_likewise(twice)}.")
+
+
+def _missing(table: Table, names: list[str], lacking: Flags, other: Table) -> InputError:
+    rows = np.flatnonzero(lacking)
+    listed = _likewise([names[row] for row in rows])
+    return InputError(f"{table.where(rows[0])}: {names[rows[0]]} is not in {other.path}{listed}.")
+
+
+def _likewise(names: list[str]) -> str:
+    return f" (likewise {', '.join(names[1:_NAMED])}; {len(names)} in all)" if names[1:] else ""
+
+
+def _as_typed(cell: str) -> float:
     try:
-        number = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{table.where(index)}: the score {cell!r} is not a finite number.")
-    return number
+        return math.nan

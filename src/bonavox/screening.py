@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bonavox.audio import AudioSource, Recording
+from bonavox.audio import Audio, Recording
 from bonavox.examiner import Examiner
 from bonavox.policy.decisions import (
     MIN_SPEECH_SECONDS,
@@ -17,8 +17,8 @@ _WORST_FIRST = [Decision.REJECT, Decision.RETRY, Decision.ACCEPT]
 
 
 def compare(
-    first: AudioSource,
-    second: AudioSource,
+    first: Audio,
+    second: Audio,
     *,
     channel: int | None = None,
     settings: Settings | None = None,
@@ -38,9 +38,7 @@ def compare(
     return judge_likeness(match, examiner.settings.false_accept_rate, seconds)
 
 
-def check(
-    audio: AudioSource, *, channel: int | None = None, settings: Settings | None = None
-) -> Result:
+def check(audio: Audio, *, channel: int | None = None, settings: Settings | None = None) -> Result:
     """Is this speech genuine? Of the two sides of a call, the worse one decides."""
     examiner = Examiner(settings or Settings())
     recording = Recording.load(audio, channel=channel)

@@ -12,29 +12,10 @@ from bonavox.errors import InputError
 EncoderName = Literal["campplus", "builtin"]
 
 
-class Settings(BaseSettings):
+class EnvironmentSettings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="BONAVOX_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
     )
-
-    home: Path = Field(default_factory=lambda: user_data_path("bonavox", appauthor=False))
-    database_url: str | None = Field(None, repr=False)
-    master_key_file: Path | None = None
-    models: Path | None = None
-    encoder: EncoderName | None = None
-    detector: Path | None = None
-    replay_check: bool = False
-
-    false_accept_rate: float = Field(0.001, ge=1e-6, le=0.1)
-    min_bonafide_score: float | None = None
-    enrollment_seconds: float = Field(8.0, ge=2, le=600)
-
-    lock_after_rejections: int = Field(5, ge=1)
-    first_lock_seconds: float = Field(60, ge=0, le=1e9)
-    longest_lock_seconds: float = Field(3600, ge=0, le=1e9)
-    rejection_budget: int = Field(50, ge=1)
-    rejection_budget_days: float = Field(30, gt=0, le=36500)
-    retries_per_minute: int = Field(20, ge=1)
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -42,6 +23,33 @@ class Settings(BaseSettings):
         except ValidationError as error:
             problems = (f"BONAVOX_{e['loc'][0]}".upper() + f": {e['msg']}" for e in error.errors())
             raise InputError(f"Invalid setting. {'; '.join(problems)}.") from None
+
+
+class Settings(EnvironmentSettings):
+    home: Path = Field(default_factory=lambda: user_data_path("bonavox", appauthor=False))
+    database_url: str | None = Field(default=None, repr=False)
+    master_key_file: Path | None = None
+    models: Path | None = None
+    encoder: EncoderName | None = None
+    detector: Path | None = None
+    replay_check: bool = False
+
+    false_accept_rate: float = Field(default=0.001, ge=1e-6, le=0.1)
+    min_bonafide_score: float | None = None
+    enrollment_seconds: float = Field(default=8.0, ge=2, le=600)
+
+    lock_after_rejections: int = Field(default=5, ge=1)
+    first_lock_seconds: float = Field(default=60, ge=0, le=1e9)
+    longest_lock_seconds: float = Field(default=3600, ge=0, le=1e9)
+    rejection_budget: int = Field(default=50, ge=1)
+    rejection_budget_days: float = Field(default=30, gt=0, le=36500)
+    retries_per_minute: int = Field(default=20, ge=1)
+
+    challenge_digits: int = Field(default=8, ge=6, le=16)
+    challenge_seconds: float = Field(default=120, ge=1, le=1800)
+    challenges_per_hour: int = Field(default=60, ge=1)
+    watchlist_false_hit_rate: float = Field(default=0.001, ge=1e-6, le=0.1)
+    retention_days: float | None = Field(default=None, gt=0, le=36500)
 
     @field_validator("encoder", mode="before")
     @classmethod

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,22 +17,32 @@ _FORMULA = re.compile(r"'*(?![+-][\d.]*(e[+-]?\d+)?$)[=+@-]")
 
 SPEAKER_COLUMN = ("speaker", "spk", "name")
 PATH_COLUMN = ("path", "file", "filename")
-LABEL_COLUMN = ("label", "key")
+LABEL_COLUMN = ("label", "key", "asv_label", "cm_label")
+ATTACK_COLUMN = ("system", "attack")
 
 
 @dataclass(frozen=True)
 class Table:
     path: Path
-    columns: list[str]
-    """In lower case."""
-    rows: list[dict[str, str]]
-    lines: list[int]
+    cells: dict[str, list[str]]
+    """Column by column, under names in lower case."""
+    lines: Sequence[int]
     """The line of the file on which each row ends."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def rows(self) -> Iterator[dict[str, str]]:
+        for cells in zip(*self.cells.values(), strict=True):
+            yield dict(zip(self.cells, cells, strict=True))
+
+    def has(self, names: Iterable[str]) -> bool:
+        return any(name in self.cells for name in names)
 
     def column(self, names: Sequence[str], *, required: bool = False) -> list[str]:
         """The cells under the first of these names that the table has; otherwise empty ones."""
-        name = next((name for name in names if name in self.columns), "")
-        cells = [row.get(name, "") for row in self.rows]
+        name = next((name for name in names if name in self.cells), "")
+        cells = self.cells[name] if name else [""] * len(self)
         if required and "" in cells:
             raise InputError(f"{self.where(cells.index(''))}: the {name or names[0]} is missing.")
         return cells
@@ -74,7 +84,7 @@ def find_header(lines: list[str], *wanted: Sequence[str]) -> tuple[int, str] | N
     """The header's line index and its separator."""
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
-            names = {_column_name(cell.strip().strip('"')) for cell in line.split(separator)}
+            names = {column_name(cell.strip().strip('"')) for cell in line.split(separator)}
             if all(names.intersection(group) for group in wanted):
                 return index, separator
     return None
@@ -83,27 +93,41 @@ def find_header(lines: list[str], *wanted: Sequence[str]) -> tuple[int, str] | N
 def parse_table(path: Path, lines: list[str], header_index: int, separator: str) -> Table:
     body = islice(lines, header_index, None)
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    rows: list[dict[str, str]] = []
+    rows: list[list[str]] = []
     row_lines: list[int] = []
     try:
-        header = [_column_name(cell) for cell in next(reader)]
+        header = [column_name(cell) for cell in next(reader)]
         columns = [name for name in header if name]
         if len(set(columns)) < len(columns):
             raise InputError(f"{path} has two columns of the same name.")
+        if plain := _plain_columns(lines[header_index + 1 :], separator, header):
+            return Table(path, plain, range(header_index + 2, len(lines) + 1))
         for raw_cells in reader:
             cells = [_unquote(cell.strip()) for cell in raw_cells]
             if not any(cells) or (cells[0].lower() == header[0] and _is_header(cells, header)):
                 continue
             if any(cells[len(header) :]):
                 raise csv.Error(f"{len(cells)} cells under {len(header)} columns")
-            cells += [""] * (len(header) - len(cells))
-            rows.append({name: cell for name, cell in zip(header, cells, strict=False) if name})
+            rows.append(cells + [""] * (len(header) - len(cells)))
             row_lines.append(header_index + reader.line_num)
     except csv.Error as error:
         raise InputError(f"{path}, line {header_index + reader.line_num}: {error}.") from None
     if not rows:
         raise InputError(f"{path} has a header but no rows.")
-    return Table(path, columns, rows, row_lines)
+    filled = {name: [row[index] for row in rows] for index, name in enumerate(header) if name}
+    return Table(path, filled, row_lines)
+
+
+def _plain_columns(lines: list[str], separator: str, header: list[str]) -> dict[str, list[str]]:
+    """A million rows that a program wrote are split in one go. Any other table gives nothing."""
+    text = "".join(lines).removesuffix("\n")
+    if not text.isascii() or any(mark in text for mark in " \t\"'\0" if mark != separator):
+        return {}
+    cells, width = text.replace("\n", f"{separator}\0{separator}").split(separator), len(header) + 1
+    even = len(cells) + 1 == width * len(lines) and set(cells[width - 1 :: width]) <= {"\0"}
+    if not even or "" in (first := cells[::width]) or header[0] in map(str.lower, first):
+        return {}
+    return {name: cells[index::width] for index, name in enumerate(header) if name}
 
 
 def check_root(files: Sequence[Path]) -> None:
@@ -134,10 +158,10 @@ def _unquote(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return "_".join(cell.lower().replace("-", " ").split())
 
 
 def _is_header(cells: list[str], header: list[str]) -> bool:
     """Joined files repeat their header."""
-    return [_column_name(cell) for cell in cells] == header
+    return [column_name(cell) for cell in cells] == header

@@ -1,12 +1,12 @@
 """The one door for audio: decoding, speech detection and quality."""
 
-from bonavox.audio.decoding import SAMPLE_RATE, AudioSource, Recording
+from bonavox.audio.decoding import SAMPLE_RATE, Audio, Recording
 from bonavox.audio.quality import Quality, measure_quality
 from bonavox.audio.speech import Speech, find_speech
 
 __all__ = [
     "SAMPLE_RATE",
-    "AudioSource",
+    "Audio",
     "Quality",
     "Recording",
     "Speech",

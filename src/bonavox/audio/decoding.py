@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import islice
 from numbers import Real
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, cast
 
 import av
 import av.container
@@ -16,12 +17,13 @@ import soxr
 from numpy.typing import NDArray
 
 from bonavox.arrays import Floats, Seconds
-from bonavox.errors import AudioError
+from bonavox.errors import AudioError, InputError
 
 SAMPLE_RATE = 16_000
 MAX_SECONDS = 2 * 3600
 MAX_BYTES = 4 * 2**30
 MAX_CHANNELS = 64
+MAX_CLIPS_PER_CALL = 1000
 MIN_RATE, MAX_RATE = 4_000, 768_000
 
 AudioSource = str | os.PathLike[str] | bytes | IO[bytes] | tuple[NDArray[Any], int]
@@ -48,9 +50,15 @@ class Recording:
 
     @classmethod
     def load(
-        cls, source: AudioSource, *, channel: int | None = None, max_seconds: Seconds = MAX_SECONDS
+        cls,
+        source: "AudioSource | Self",
+        *,
+        channel: int | None = None,
+        max_seconds: Seconds = MAX_SECONDS,
     ) -> Self:
         """Decode a path, bytes, a binary file or ``(samples, rate)``. Channels count from 1."""
+        if isinstance(source, Recording):
+            return source
         try:
             with ExitStack() as opened:
                 if isinstance(source, tuple):
@@ -214,3 +222,18 @@ def _resample(
     if not sides or not sides[0]:
         raise AudioError("it holds no samples")
     return tuple(np.frombuffer(side, np.float32) for side in sides)
+
+
+Audio = AudioSource | Recording
+"""A recording that may have been decoded already."""
+
+
+def as_list(audio: Audio | Iterable[Audio]) -> list[Audio]:
+    is_pair = isinstance(audio, tuple) and len(audio) == 2 and isinstance(audio[1], Real)
+    is_file = isinstance(audio, str | bytes | bytearray | memoryview | os.PathLike | Recording)
+    if is_pair or is_file or hasattr(audio, "read") or hasattr(audio, "dtype"):
+        return [cast("Audio", audio)]
+    sources = list(islice(cast("Iterable[Audio]", audio), MAX_CLIPS_PER_CALL + 1))
+    if not 1 <= len(sources) <= MAX_CLIPS_PER_CALL:
+        raise InputError(f"Enroll between 1 and {MAX_CLIPS_PER_CALL} recordings in one call.")
+    return sources

@@ -29,6 +29,12 @@ class Speech:
     def seconds(self) -> Seconds:
         return len(self.samples) / SAMPLE_RATE
 
+    def part(self, stretch: slice) -> "Speech":
+        """The whole chunks that hold those samples."""
+        first, stop = stretch.start // CHUNK_SAMPLES, -(-stretch.stop // CHUNK_SAMPLES)
+        samples = self.samples[first * CHUNK_SAMPLES : stop * CHUNK_SAMPLES]
+        return Speech(samples, self.chunks[first:stop])
+
     def time_in_recording(self, position: int) -> Seconds:
         """When the sample at this position of `samples` was spoken."""
         index, within = divmod(position, CHUNK_SAMPLES)

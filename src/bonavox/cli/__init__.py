@@ -7,12 +7,25 @@ from typing import Annotated
 
 import typer
 
-from bonavox.cli import lab, measuring, screening, speakers, tuning
+from bonavox.cli import (
+    lab,
+    measuring,
+    screening,
+    service,
+    speakers,
+    store,
+    tuning,
+    verifying,
+    watchlists,
+)
 from bonavox.cli.output import ERROR, show_warnings
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for group in (speakers, screening, measuring, tuning):
+for group in (verifying, screening, speakers, measuring, tuning, service):
     app.add_typer(group.commands)
+app.add_typer(service.keys, name="keys")
+app.add_typer(watchlists.commands, name="watchlist")
+app.add_typer(store.commands, name="store")
 app.add_typer(lab.commands, name="lab")
 
 

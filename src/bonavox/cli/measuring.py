@@ -1,13 +1,18 @@
 """The commands that score protocols and report error rates."""
 
 from collections import Counter
+from itertools import starmap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bonavox.cli.options import Channel, Json
 from bonavox.cli.output import print_json, print_table, progress_bar, reported_errors, say
+from bonavox.errors import missing_extra
+
+if TYPE_CHECKING:
+    from bonavox.evaluation import Evaluation
 
 commands = typer.Typer()
 
@@ -21,6 +26,22 @@ _TITLES = {
     "nontarget_accepted": "Strangers accepted",
     "bonafide_accepted": "Bona fide accepted",
     "spoof_accepted": "Spoofs accepted",
+    "t_eer": "t-EER: verifier and detector in tandem",
+}
+_COSTS = {
+    "min_dcf": "minDCF",
+    "act_dcf": "actDCF",
+    "cllr": "Cllr",
+    "min_a_dcf": "min a-DCF",
+    "min_t_dcf": "min t-DCF, as the ASVspoof 5 package gives it",
+    "min_t_dcf_as_defined": "min t-DCF, as its paper defines it",
+}
+_SHORT_TITLES = {
+    **_COSTS,
+    **{name: name.upper() for name in ("eer", "far", "frr", "hter", "apcer", "bpcer", "iapar")},
+    "trials": "Trials",
+    "threshold": "Threshold",
+    "detection_error": "Detection error",
 }
 
 
@@ -52,22 +73,67 @@ def score(
 
 @commands.command()
 def evaluate(
-    scores: Annotated[Path, typer.Argument(help="A table of scores, as `score` writes it.")],
+    scores: Annotated[Path, typer.Argument(help="A table of scores, ours or ASVspoof's.")],
     key: Annotated[Path | None, typer.Option(help="The labels, if the scores have none.")] = None,
+    column: Annotated[str | None, typer.Option(help="Use this column of scores alone.")] = None,
+    subset: Annotated[str, typer.Option(help="Of an ASVspoof 2021 key.")] = "eval",
+    threshold: Annotated[float | None, typer.Option(help="Add the errors at this score.")] = None,
+    dev: Annotated[Path | None, typer.Option(help="Or at these scores' EER threshold.")] = None,
+    dev_key: Annotated[Path | None, typer.Option(help="The labels of --dev.")] = None,
+    known: Annotated[str, typer.Option(help="The attacks seen in training, as A01,A02.")] = "",
+    intervals: Annotated[bool, typer.Option(help="Bootstrap the EERs' intervals.")] = True,
+    plot: Annotated[Path | None, typer.Option(help="Draw a DET curve and histograms.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Report equal error rates, and the share of each class that was accepted."""
-    from bonavox import evaluation
+    """Report error rates and detection costs, overall and for each attack."""
+    from bonavox import evaluation, metrics
 
     with reported_errors(as_json=as_json):
-        found = evaluation.evaluate(scores, key)
-    if as_json:
-        values = {name: rate.value for name, rate in found.rates.items()}
-        intervals = {name: rate.interval for name, rate in found.rates.items()}
-        print_json(
-            values | {"intervals": intervals, "trials": found.trials, "retries": found.retries}
+        if dev is not None:
+            tuned = evaluation.evaluate(dev, dev_key, column=column, subset=subset, intervals=False)
+            threshold = metrics.equal_error_threshold(
+                tuned.classes.positives, tuned.classes.negatives
+            )
+        found = evaluation.evaluate(
+            *(scores, key),
+            column=column,
+            subset=subset,
+            threshold=threshold,
+            known=known.replace(",", " ").split(),
+            intervals=intervals,
         )
+        if plot is not None:
+            with missing_extra("lab"):
+                from bonavox.plots.figures import save
+                from bonavox.plots.scores import det_and_histogram
+            classes = found.classes
+            save(det_and_histogram((classes.positives, classes.strangers, classes.spoofs)), plot)
+    if not as_json:
+        _print_evaluation(found)
         return
-    rows = ((_TITLES[name], rate) for name, rate in found.rates.items())
-    print_table(["Measure", "Rate (95 % interval)"], rows)
-    say(f"{found.retries} of {found.trials} trials were retries, and count as not accepted.")
+    print_json(
+        {name: rate.value for name, rate in found.rates.items()}
+        | found.costs
+        | found.at_threshold
+        | {"intervals": {name: r.interval for name, r in found.rates.items() if r.interval}}
+        | {"attacks": found.attacks, **found.knowledge}
+        | {"trials": found.trials, "retries": found.retries}
+    )
+
+
+def _print_evaluation(found: "Evaluation") -> None:
+    def shown(name: str, value: float) -> str:
+        if name in _COSTS:
+            return f"{value:.5f}"
+        return f"{value:g}" if name in ("trials", "threshold") else f"{100 * value:.3f} %"
+
+    rows = [(_TITLES[name], str(rate)) for name, rate in found.rates.items()]
+    figures = found.costs | found.at_threshold
+    rows += [(_SHORT_TITLES[name], shown(name, value)) for name, value in figures.items()]
+    print_table(["Measure", "Value (95 % interval)"], rows)
+    if groups := [*found.attacks.items(), *found.knowledge.items()]:
+        say("")
+        header = ["Attack", *(_SHORT_TITLES[name] for name in groups[0][1])]
+        print_table(header, ([name, *starmap(shown, values.items())] for name, values in groups))
+    if found.retries:
+        say(f"{found.retries} of {found.trials} trials were retries, and count as not accepted.")

@@ -6,6 +6,8 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
@@ -34,6 +36,21 @@ def print_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(fields, default=str), flush=True)
 
 
+def confirm(name: str, done: str, *, as_json: bool, kind: str = "speaker") -> None:
+    if as_json:
+        print_json({kind: name, done: True})
+    else:
+        say(f"{name} is {done.replace('_', ' ')}.")
+
+
+def rounded_up(seconds: float) -> float:
+    return math.ceil(10 * seconds) / 10
+
+
+def utc(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}"
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.cells import cell_len
 
@@ -60,6 +77,8 @@ def _details(result: "Result") -> Iterator[str]:
     for stretch in result.suspect_stretches:
         side = f" on channel {stretch.channel}" if stretch.channel else ""
         yield f"Suspect: {_clock(stretch.start)} to {_clock(stretch.end)}{side}."
+    for hit in result.watchlist_hits:
+        yield f"Flagged: sounds like {hit.name} on the watchlist {hit.watchlist}."
     if result.locked_seconds is not None:
         yield f"The lock ends in {math.ceil(result.locked_seconds)} s."
     scores = {
@@ -71,8 +90,10 @@ def _details(result: "Result") -> Iterator[str]:
     if result.speech_seconds:
         figures.append(f"{result.speech_seconds:.1f} s of speech")
     if result.score is not None:
-        figures.append("no liveness challenge")
+        figures.append("challenge answered" if result.challenged else "no challenge answered")
     yield ", ".join(figures)
+    if result.defences:
+        yield f"checked: {', '.join(result.defences).replace('_', ' ')}"
 
 
 def _clock(seconds: float) -> str:
@@ -100,14 +121,40 @@ def reported_errors(*, as_json: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+def stage_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """One bar, for whichever stage is under way. Without a terminal, a line as each one ends."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn,
+    )
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=None, visible=False)
-        yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+    title, console = TextColumn("{task.description}", markup=False), Console(stderr=True)
+    columns = (title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task("", total=None, visible=False)
+
+        def show(stage: str, done: int, total: int) -> None:
+            bar.update(task, description=inert(stage), completed=done, total=total, visible=True)
+            if done == total and not console.is_terminal:
+                say(f"{stage}: {done} of {total}", err=True)
+
+        yield show
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    with stage_progress() as show:
+        yield partial(show, description)
 
 
 class _Notices(logging.Handler):

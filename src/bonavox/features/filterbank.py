@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from bonavox.arrays import Floats
-from bonavox.features.framing import frames
+from bonavox.features.framing import fft_size, frames
 
 _MEL_BANDS = 80
 
@@ -13,21 +13,21 @@ _MEL_BANDS = 80
 def kaldi_fbank(samples: Floats, sample_rate: int) -> Floats:
     """[frames, 80] as Kaldi gives them: 25 ms Povey windows every 10 ms, without dither."""
     length = sample_rate // 40
-    size = 1 << (length - 1).bit_length()
+    size = fft_size(length)
     cut = frames(np.asarray(samples, np.float32), length, sample_rate // 100)
     cut = cut - cut.mean(axis=1, keepdims=True)
     cut -= 0.97 * np.hstack([cut[:, :1], cut[:, :-1]])
     cut *= (np.hanning(length) ** 0.85).astype(np.float32)
-    energies = _power(cut, size) @ _kaldi_triangles(sample_rate, size)
+    energies = power_spectrum(cut, size) @ _kaldi_triangles(sample_rate, size)
     return np.log(np.maximum(energies, np.finfo(np.float32).eps))
 
 
-def _power(windowed: Floats, size: int) -> Floats:
+def power_spectrum(windowed: Floats, size: int) -> Floats:
     spectrum = np.fft.rfft(windowed, size)
     return spectrum.real**2 + spectrum.imag**2
 
 
-def _triangles(positions: Floats, edges: Floats) -> Floats:
+def triangles(positions: Floats, edges: Floats) -> Floats:
     rising = (positions[:, None] - edges[:-2]) / np.diff(edges)[:-1]
     falling = (edges[2:] - positions[:, None]) / np.diff(edges)[1:]
     return np.maximum(0, np.minimum(rising, falling)).astype(np.float32)
@@ -36,4 +36,4 @@ def _triangles(positions: Floats, edges: Floats) -> Floats:
 @cache
 def _kaldi_triangles(sample_rate: int, size: int) -> Floats:
     mels = np.log1p(np.fft.rfftfreq(size, 1 / sample_rate) / 700)
-    return _triangles(mels, np.linspace(np.log1p(20 / 700), mels[-1], _MEL_BANDS + 2))
+    return triangles(mels, np.linspace(np.log1p(20 / 700), mels[-1], _MEL_BANDS + 2))

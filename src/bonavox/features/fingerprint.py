@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from bonavox.arrays import Floats, Integers
+from bonavox.features.framing import mono
 from bonavox.features.spectra import stft
 
 # Stored fingerprints depend on these values: to change one is to change the store's format.
@@ -53,6 +54,12 @@ class Fingerprint:
 
     def to_bytes(self) -> bytes:
         return self.peaks.astype("<u4").tobytes()
+
+
+def peak_pairs(samples: Floats, sample_rate: int) -> Floats:
+    """[pairs, 3]: the bins of two peaks and the frames between them, which make up a hash."""
+    hashes, _ = _pair_hashes(Fingerprint.of(mono(samples), sample_rate).peaks)
+    return np.column_stack([hashes >> 14, hashes >> 6 & 255, (hashes & 63) - 1]).astype(np.float32)
 
 
 class Matcher:

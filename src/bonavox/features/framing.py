@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bonavox.arrays import Floats
+from bonavox.errors import InputError
 
 
 def frames(samples: Floats, length: int, hop: int) -> Floats:
@@ -26,3 +27,22 @@ def even_parts(total: int, length: int) -> list[slice]:
     """Parts of equal size, as near to `length` as can be, that cover `total` items once."""
     count = max(1, round(total / length))
     return [slice(total * part // count, total * (part + 1) // count) for part in range(count)]
+
+
+def mono(samples: Floats) -> Floats:
+    values = np.asarray(samples, np.float32)
+    if values.ndim != 1 or len(values) == 0 or not np.isfinite(values).all():
+        raise InputError("A front end takes one channel of finite samples, and at least one.")
+    return values
+
+
+def hamming_frames(samples: Floats, sample_rate: int, window_ms: float, hop_ms: float) -> Floats:
+    """A signal that is shorter than one window is padded to it."""
+    values, length = mono(samples), round(sample_rate * window_ms / 1000)
+    padded = np.pad(values, (0, max(0, length - len(values))))
+    cut = frames(padded, length, max(1, round(sample_rate * hop_ms / 1000)))
+    return cut * np.hamming(length).astype(np.float32)
+
+
+def fft_size(length: int) -> int:
+    return 1 << (length - 1).bit_length()

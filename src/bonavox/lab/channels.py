@@ -15,7 +15,7 @@ from bonavox.audio import SAMPLE_RATE, Recording
 from bonavox.audio.speech import SPEECH_LEVEL
 from bonavox.lab.corpora import read_manifest
 
-_ROOM_COUNT = 300
+_ROOM_COUNT, _SIMULATED_COUNT = 300, 60
 _MAX_RESPONSE_SAMPLES = 6000
 
 
@@ -64,9 +64,9 @@ def interference(length: int, rng: Generator) -> Floats:
 def equalise(samples: Floats, spread_db: float, rng: Generator) -> Floats:
     """A random smooth frequency response."""
     size = fft.next_fast_len(len(samples), real=True)
-    positions = np.linspace(0, 1, size // 2 + 1) ** 0.6
-    gains_db = np.interp(positions, np.linspace(0, 1, 8), rng.normal(0, spread_db, 8))
-    gains = (10 ** (gains_db / 20)).astype(np.float32)
+    knots = np.linspace(0, 1, 8) ** (1 / 0.6) * (size // 2)
+    gains_db = np.interp(np.arange(size // 2 + 1), knots, rng.normal(0, spread_db, 8))
+    gains = np.exp((gains_db * np.log(10) / 20).astype(np.float32))
     shaped: Floats = fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)]
     return shaped
 
@@ -128,8 +128,19 @@ class Surroundings:
             kinds = ("noise", "microphone", "room")
             return cls(*([stored[n] for n in stored if n.startswith(kind)] for kind in kinds))
 
+    @classmethod
+    def simulated(cls) -> Self:
+        """Without recordings: coloured noise, and microphones with a random response."""
+        rng, click = np.random.default_rng(0), np.eye(1, 256, 128, dtype=np.float32)[0]
+        microphones = [equalise(click, 4, rng) for _ in range(_SIMULATED_COUNT)]
+        return cls(
+            [],
+            microphones,
+            [room_response(d, rng) for d in np.geomspace(0.05, 4, _SIMULATED_COUNT)],
+        )
+
     def noise(self, length: int, rng: Generator) -> Floats:
-        if rng.random() < 0.5:
+        if rng.random() < 0.5 or not self.noises:
             return coloured_noise(length, rng.uniform(0, 2), rng)
         noise = self.noises[rng.integers(len(self.noises))]
         return noise.take(np.arange(length) + rng.integers(len(noise)), mode="wrap")

@@ -29,6 +29,7 @@ class Clip:
     system: str
     source: str
     """The repository that published it."""
+    text: str
 
     @property
     def corpus(self) -> str:
@@ -45,6 +46,7 @@ def read_manifest(manifest: Path) -> list[Clip]:
             row["label"] == "bonafide",
             row["system"],
             row["repository"],
+            row["text"],
         )
         for row in rows
     ]
@@ -55,8 +57,9 @@ class SpeechCache:
 
     def __init__(self, clips: Sequence[Clip], root: Path, work: Path) -> None:
         self.clips = list(clips)
-        digest = hashlib.sha256("\n".join(clip.path for clip in clips).encode()).hexdigest()
-        samples_file = work / f"speech-{digest[:16]}.int16"
+        paths = "\n".join(clip.path for clip in clips)
+        self.digest = hashlib.sha256(paths.encode()).hexdigest()[:16]
+        samples_file = work / f"speech-{self.digest}.int16"
         index_file = samples_file.with_suffix(".npy")
         if not index_file.exists():
             work.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,32 @@
-"""Error rates, as functions over arrays of scores. High scores mean accept."""
+"""Error rates and costs, as functions over arrays of scores. High scores mean accept.
 
-from bonavox.metrics.error_rates import equal_error_interval, equal_error_rate, rate_interval
+Minus infinity is a trial that could not be judged, which no threshold accepts.
+"""
 
-__all__ = ["equal_error_interval", "equal_error_rate", "rate_interval"]
+from bonavox.metrics.costs import actual_dcf, cllr, min_a_dcf, min_dcf
+from bonavox.metrics.distortion import mel_cepstral_distortion
+from bonavox.metrics.error_rates import (
+    equal_error_interval,
+    equal_error_rate,
+    equal_error_threshold,
+    error_curves,
+    rate_interval,
+    rates_at,
+)
+from bonavox.metrics.tandem import min_t_dcf, tandem_equal_error_rate
+
+__all__ = [
+    "actual_dcf",
+    "cllr",
+    "equal_error_interval",
+    "equal_error_rate",
+    "equal_error_threshold",
+    "error_curves",
+    "mel_cepstral_distortion",
+    "min_a_dcf",
+    "min_dcf",
+    "min_t_dcf",
+    "rate_interval",
+    "rates_at",
+    "tandem_equal_error_rate",
+]

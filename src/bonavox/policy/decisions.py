@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bonavox.audio import Quality
+from bonavox.audio import SAMPLE_RATE, Quality
+from bonavox.challenge.words import Words
 from bonavox.features.fingerprint import Fingerprint, Matcher
 from bonavox.policy.evidence import Evidence, Genuineness, Voice
-from bonavox.results import Decision, Reason, Result
+from bonavox.results import Decision, Defence, Reason, Result
 from bonavox.speaker.scoring import SpeakerMatch
 
 MIN_SPEECH_SECONDS = 1.0
@@ -16,9 +17,13 @@ MIN_SNR_DB = 14.0
 MAX_CLIPPED_SHARE = 0.1
 # At most one single speaker in a thousand of `speakers-dev` scores lower. The two halves of a
 # short recording can differ much more, as when a reader acts a part.
-_MIN_ONE_VOICE_SCORES = {"campplus": -1.0, "builtin": -2.4}
+_MIN_ONE_VOICE_SCORES = {"campplus-1": -1.0, "builtin-1": -2.4}
 _SHORT_SECONDS, _MIN_SHORT_ONE_VOICE_SCORE = 5.0, -3.1
 REUSE_STRENGTH = 32.0
+# The least whole number at which every answer of `digits-dev` passes.
+MAX_WORD_SHORTFALL = 6.0
+# A slower answer leaves room between its digits for someone else's voice.
+_MAX_SECONDS_PER_DIGIT = 1.25
 # Noise hides the marks of synthesis. So noisy speech must pass by a margin, or is a retry.
 _NOISY_SNR_DB, _CLEAN_SNR_DB, _NOISY_MARGIN = 36.0, 46.0, 2.5
 # How the ASVspoof 5 costs weigh a stranger against a fake.
@@ -43,12 +48,35 @@ def cannot_judge(evidence: Evidence) -> Result | None:
     if not reasons and evidence.voice and _holds_several(evidence.voice):
         reasons = (Reason.SEVERAL_SPEAKERS,)
     seconds = evidence.quality.speech_seconds
-    return Result(Decision.RETRY, reasons, speech_seconds=seconds) if reasons else None
+    ran = (Defence.QUALITY, Defence.ONE_SPEAKER) if evidence.voice else (Defence.QUALITY,)
+    return (
+        Result(Decision.RETRY, reasons, speech_seconds=seconds, defences=ran) if reasons else None
+    )
+
+
+def says_prompt(words: Words) -> bool:
+    seconds = (words.stretch.stop - words.stretch.start) / SAMPLE_RATE
+    return (
+        words.shortfall <= MAX_WORD_SHORTFALL and seconds <= _MAX_SECONDS_PER_DIGIT * words.digits
+    )
+
+
+def defences(evidence: Evidence, *further: Defence) -> tuple[Defence, ...]:
+    """Those that gathering this evidence ran, and `further` ones."""
+    genuineness = evidence.genuineness
+    ran = {
+        Defence.QUALITY: evidence.quality,
+        Defence.ONE_SPEAKER: evidence.voice,
+        Defence.SYNTHESIS: genuineness,
+        Defence.REPLAY: genuineness and genuineness.replay,
+        Defence.WORDS: evidence.words,
+    }
+    return tuple(defence for defence in Defence if ran.get(defence) or defence in further)
 
 
 def _holds_several(voice: Voice) -> bool:
     short = voice.voiceprint.seconds < _SHORT_SECONDS
-    least = _MIN_SHORT_ONE_VOICE_SCORE if short else _MIN_ONE_VOICE_SCORES[voice.encoder]
+    least = _MIN_SHORT_ONE_VOICE_SCORE if short else _MIN_ONE_VOICE_SCORES[voice.encoder_version]
     return voice.one_voice_score < least
 
 
@@ -61,9 +89,7 @@ def judge_genuineness(evidence: Evidence) -> Result:
     if (retry := cannot_judge(evidence)) is not None:
         return retry
     assert evidence.genuineness is not None
-    return _conclude(
-        evidence.quality, evidence.genuineness, _failing(_margins(evidence.genuineness))
-    )
+    return _conclude(evidence, _failing(_margins(evidence.genuineness)))
 
 
 def judge_claim(
@@ -78,13 +104,18 @@ def judge_claim(
         failed = [min(margins, key=margins.__getitem__)]
     if reused:
         failed.insert(0, Reason.REUSED_RECORDING)
-    result = _conclude(evidence.quality, genuineness, failed)
+    answered = evidence.words is not None and says_prompt(evidence.words)
+    if evidence.words is not None and not answered:
+        failed.insert(0, Reason.WRONG_WORDS)
+    result = _conclude(evidence, failed, Defence.VOICE, Defence.REUSE)
     if result.decision is Decision.RETRY:
         return result
     scores = np.array([match.score, genuineness.synthesis.score])
+    passed = (Reason.VOICE_MATCHES, *result.reasons, *[Reason.WORDS_MATCH] * answered)
     return replace(
         result,
-        reasons=(Reason.VOICE_MATCHES, *result.reasons) if result else result.reasons,
+        reasons=passed if result else result.reasons,
+        challenged=answered,
         speaker_score=match.score,
         score=-float(np.logaddexp.reduce(_LOG_SHARES - scores)),
     )
@@ -97,14 +128,19 @@ def judge_likeness(match: SpeakerMatch, false_accept_rate: float, speech_seconds
         (Reason.VOICE_MATCHES if same else Reason.DIFFERENT_SPEAKER,),
         speaker_score=match.score,
         speech_seconds=speech_seconds,
+        defences=(Defence.QUALITY, Defence.ONE_SPEAKER, Defence.VOICE),
     )
 
 
-def _conclude(quality: Quality, genuineness: Genuineness, failed: list[Reason]) -> Result:
+def _conclude(evidence: Evidence, failed: list[Reason], *further: Defence) -> Result:
     """Noise turns a narrow accept into a retry. What is plainly wrong is rejected, noise or not."""
+    quality, genuineness, ran = evidence.quality, evidence.genuineness, defences(evidence, *further)
+    assert genuineness is not None
     needed = np.interp(quality.snr_db, (_NOISY_SNR_DB, _CLEAN_SNR_DB), (_NOISY_MARGIN, 0))
     if not failed and not genuineness.synthesis.margin >= needed:
-        return Result(Decision.RETRY, (Reason.TOO_NOISY,), speech_seconds=quality.speech_seconds)
+        return Result(
+            Decision.RETRY, (Reason.TOO_NOISY,), speech_seconds=quality.speech_seconds, defences=ran
+        )
     return Result(
         Decision.REJECT if failed else Decision.ACCEPT,
         tuple(failed) or (Reason.SOUNDS_GENUINE,),
@@ -112,6 +148,7 @@ def _conclude(quality: Quality, genuineness: Genuineness, failed: list[Reason]) 
         replay_score=genuineness.replay.score if genuineness.replay else None,
         speech_seconds=quality.speech_seconds,
         suspect_stretches=genuineness.synthesis.stretches,
+        defences=ran,
     )
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from bonavox.policy.claims import Claims
-from bonavox.policy.decisions import judge_genuineness
-from bonavox.policy.evidence import Evidence
-from bonavox.results import Decision, Reason, Result
-from bonavox.speaker.scoring import SpeakerScorer
+from bonavox.policy.decisions import defences, judge_genuineness
+from bonavox.policy.evidence import Evidence, Voice
+from bonavox.results import Decision, Defence, Reason, Result
+from bonavox.speaker.scoring import SpeakerMatch
 from bonavox.speaker.voiceprint import Voiceprint
 from bonavox.store import SpeakerRecord
 
@@ -18,71 +18,85 @@ from bonavox.store import SpeakerRecord
 _MIN_JOINING_SCORE = 0.0
 
 
-def judge_new_clip(evidence: Evidence, so_far: Voiceprint | None, scorer: SpeakerScorer) -> Result:
-    """Whether a clip may join an unfinished voiceprint."""
+def judge_new_clip(evidence: Evidence, match: SpeakerMatch | None) -> Result:
+    """Whether a clip may join an unfinished voiceprint, given its match with what there is."""
     result = judge_genuineness(evidence)
-    if not result or so_far is None:
+    if not result or match is None:
         return result
-    assert evidence.voice is not None
-    score = scorer.match(so_far, evidence.voice.voiceprint).score
-    if not score >= _MIN_JOINING_SCORE:
+    if not match.score >= _MIN_JOINING_SCORE:
         result = replace(result, decision=Decision.REJECT, reasons=(Reason.DIFFERENT_SPEAKER,))
-    return replace(result, speaker_score=score)
+    return replace(result, speaker_score=match.score, defences=defences(evidence, Defence.VOICE))
 
 
-def enroll(claims: Claims, name: str, clips: Sequence[Evidence]) -> list[Result]:
+def enroll(
+    claims: Claims,
+    name: str,
+    record: SpeakerRecord | None,
+    clips: Sequence[Evidence],
+    consent: str | None,
+) -> tuple[SpeakerRecord | None, list[Result]]:
     """Add the clips that pass, and give a result for each."""
-    record = claims.transaction.speaker(name)
     finished = record is not None and record.enrolled_at is not None
     results = {}
-    for index in _most_typical_first(clips, claims.recogniser.scorer):
-        result = _judge(claims, record, clips[index], finished=finished)
+    for index in _most_typical_first(clips, claims):
+        clip = clips[index]
+        result = _judge(claims, record, clip, finished=finished)
         if result:
-            record = _add(claims, record, name, clips[index], finished=finished)
+            assert clip.voice is not None
+            record = _add(claims, record, name, clip.voice, consent)
             result = replace(result, reasons=(Reason.SPEECH_ADDED,))
-        results[index] = replace(result, speaker=name)
-        claims.transaction.audit("enroll", record.id if record else None, claims.now, result)
-    return [results[index] for index in range(len(clips))]
+        results[index] = result = replace(claims.screen(clip, result), speaker=name)
+        claims.transaction.audit.add("enroll", record.id if record else None, claims.now, result)
+    return record, [results[index] for index in range(len(clips))]
 
 
 def _judge(
     claims: Claims, record: SpeakerRecord | None, evidence: Evidence, *, finished: bool
 ) -> Result:
-    if record and evidence.voice and claims.has_heard(record, evidence.voice):
+    voice = evidence.voice
+    if record and voice and claims.has_heard(record, voice):
         # Unscored and uncounted, so that running a command twice locks nobody out.
-        seconds = evidence.quality.speech_seconds
-        return Result(Decision.REJECT, (Reason.REUSED_RECORDING,), speech_seconds=seconds)
-    if record and finished:
-        return claims.verify(record, evidence, enrolling=True)
-    so_far = claims.voiceprint(record) if record else None
-    return judge_new_clip(evidence, so_far, claims.recogniser.scorer)
+        seconds, ran = evidence.quality.speech_seconds, (Defence.REUSE,)
+        return Result(
+            Decision.REJECT, (Reason.REUSED_RECORDING,), speech_seconds=seconds, defences=ran
+        )
+    if record is None or not finished:
+        return judge_new_clip(evidence, claims.match(record, voice) if record and voice else None)
+    if (result := claims.attempts.refusal(record)) is None:
+        result = claims.judge(record, evidence, claims.settings.false_accept_rate, known_new=True)
+        claims.attempts.count(record, result.decision)
+    return result
 
 
 def _add(
-    claims: Claims, record: SpeakerRecord | None, name: str, evidence: Evidence, *, finished: bool
+    claims: Claims, record: SpeakerRecord | None, name: str, voice: Voice, consent: str | None
 ) -> SpeakerRecord:
-    assert evidence.voice is not None
-    voiceprint, transaction = evidence.voice.voiceprint, claims.transaction
+    transaction, needed = claims.transaction, claims.settings.enrollment_seconds
     if record is None:
-        transaction.set_encoder(claims.recogniser.name)
-        record = transaction.add_speaker(name, claims.recogniser.version, b"", claims.now)
+        transaction.set_encoder(voice.encoder_version, if_unset=True)
+        record = transaction.speakers.add(name, voice.encoder_version, claims.now)
+        voiceprint = voice.voiceprint
     else:
-        voiceprint = claims.voiceprint(record) + voiceprint
-    record.voiceprint = voiceprint.to_bytes()
-    if record.enrolled_at is None and voiceprint.seconds >= claims.settings.enrollment_seconds:
+        added = voice.as_heard_by(record.encoder_version)
+        voiceprint = Voiceprint.from_bytes(record.voiceprint) + added
+    record.voiceprint, record.last_used_at = voiceprint.to_bytes(), claims.now
+    if record.enrolled_at is None and voiceprint.seconds >= needed:
         record.enrolled_at = claims.now
-    transaction.save(record)
-    if not finished:
-        claims.remember(record, evidence.voice, enrolling=True)
+    if consent is not None and consent != record.consent:
+        record.consent, record.consent_at = consent, claims.now
+    claims.move_on(record, voice, needed)
+    transaction.speakers.save(record)
+    claims.remember(record, voice, enrolling=True)
     return record
 
 
-def _most_typical_first(clips: Sequence[Evidence], scorer: SpeakerScorer) -> list[int]:
+def _most_typical_first(clips: Sequence[Evidence], claims: Claims) -> list[int]:
     """So that one stray clip is the one refused, even when it was given first."""
-    voiced = {index: clip.voice.voiceprint for index, clip in enumerate(clips) if clip.voice}
+    voices = {index: clip.voice for index, clip in enumerate(clips) if clip.voice}
     agreement = np.zeros(len(clips))
-    if len(voiced) > 2:
-        directions = scorer.space.directions(list(voiced.values()))
-        agreement[list(voiced)] = directions @ directions.sum(axis=0)
+    if len(voices) > 2:
+        scorer = claims.recogniser_for(next(iter(voices.values())).encoder_version).scorer
+        directions = scorer.space.directions([voice.voiceprint for voice in voices.values()])
+        agreement[list(voices)] = directions @ directions.sum(axis=0)
     order: list[int] = np.argsort(-agreement, kind="stable").tolist()
     return order

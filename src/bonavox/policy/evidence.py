@@ -1,10 +1,12 @@
 """What the policy knows about one recording."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bonavox.audio import Quality
+from bonavox.challenge.words import Words
+from bonavox.errors import StoreError
 from bonavox.features.fingerprint import Fingerprint
-from bonavox.settings import EncoderName
 from bonavox.speaker.voiceprint import Voiceprint
 from bonavox.spoof.detector import Finding
 
@@ -18,10 +20,20 @@ class Genuineness:
 
 @dataclass(frozen=True)
 class Voice:
-    encoder: EncoderName
-    voiceprint: Voiceprint
+    encoder_version: str
+    voiceprints: Mapping[str, Voiceprint]
+    """By encoder version. There are several while a store moves to another encoder."""
     fingerprint: Fingerprint
     one_voice_score: float
+
+    @property
+    def voiceprint(self) -> Voiceprint:
+        return self.voiceprints[self.encoder_version]
+
+    def as_heard_by(self, version: str) -> Voiceprint:
+        if version not in self.voiceprints:
+            raise StoreError("The store's encoder changed during the request. Try again.")
+        return self.voiceprints[version]
 
 
 @dataclass(frozen=True)
@@ -31,3 +43,4 @@ class Evidence:
     quality: Quality
     genuineness: Genuineness | None = None
     voice: Voice | None = None
+    words: Words | None = None

@@ -24,15 +24,20 @@ CAMPPLUS = HubFile(
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
 # New weights need a new version, since voiceprints of different weights cannot be compared.
-VERSIONS: dict[EncoderName, str] = {"campplus": "campplus-1", "builtin": "builtin-1"}
+VERSIONS = ("campplus-1", "builtin-1")
+LATEST: dict[EncoderName, str] = {"campplus": "campplus-1", "builtin": "builtin-1"}
 
 _WINDOW_SAMPLES = 10 * SAMPLE_RATE
 _MIN_CHECK_COSINE = 0.999
 
 
+def encoder_name(version: str) -> str:
+    return version.rpartition("-")[0]
+
+
 class Encoder:
-    def __init__(self, name: EncoderName, path: Path) -> None:
-        self.name, self.version = name, VERSIONS[name]
+    def __init__(self, version: str, path: Path) -> None:
+        self.name, self.version = encoder_name(version), version
         self._network = Network(path)
 
     def voiceprint(self, samples: Floats, *, narrowband: bool) -> Voiceprint:
@@ -43,7 +48,9 @@ class Encoder:
         total: Floats = np.zeros(1, np.float32)
         for window in windows(len(samples), _WINDOW_SAMPLES, _WINDOW_SAMPLES):
             bank = kaldi_fbank(samples[window], SAMPLE_RATE)
-            total = total + unit_length(self._network({"x": bank - bank.mean(axis=0)}))
+            inputs = {"x": bank - bank.mean(axis=0), "fbank": bank}
+            wanted = {name: inputs.get(name, bank) for name in self._network.inputs}
+            total = total + unit_length(self._network(wanted))
         return unit_length(total)
 
     def check(self, known_embedding: Floats) -> None:
@@ -70,24 +77,26 @@ def check_signal() -> Floats:
     return buzz.astype(np.float32)
 
 
-def find_encoder(name: EncoderName | None, models: Path | None) -> Encoder:
-    """With no name, take `campplus`, or `builtin` where the hub cannot be reached."""
-    if name == "builtin":
-        return Encoder(name, WEIGHTS / "builtin.onnx")
+def find_encoder(version: str | None, models: Path | None) -> Encoder:
+    """With no version, take `campplus`, or `builtin` where the hub cannot be reached."""
+    if version is not None and version not in VERSIONS:
+        raise ModelError(f"This Bonavox does not have the encoder {version}. Upgrade Bonavox.")
+    if version is not None and encoder_name(version) == "builtin":
+        return Encoder(version, WEIGHTS / f"{version}.onnx")
     if models is not None and not models.is_dir():
         raise ModelError(f"BONAVOX_MODELS names {models}, which is not a folder.")
     if models is not None and (models / CAMPPLUS.name).exists():
-        return Encoder("campplus", models / CAMPPLUS.name)
+        return Encoder(LATEST["campplus"], models / CAMPPLUS.name)
     try:
-        return Encoder("campplus", CAMPPLUS.fetch())
+        return Encoder(LATEST["campplus"], CAMPPLUS.fetch())
     except HubUnreachableError:
-        if name is not None:
+        if version is not None:
             raise
     _log.warning(
         "The Hugging Face hub cannot be reached, so the `builtin` encoder is used. It lets no more "
-        "strangers in than `campplus`, but turns the right person away far more often. To move to "
-        "`campplus`, go online or put %s in the folder BONAVOX_MODELS, then enroll again in a new "
-        "BONAVOX_HOME. BONAVOX_ENCODER=builtin skips this notice.",
+        "strangers in than `campplus`, but turns the right person away more often. To move to "
+        "`campplus`, go online or put %s in the folder BONAVOX_MODELS, then run `bonavox store "
+        "encoder campplus`. BONAVOX_ENCODER=builtin skips this notice.",
         CAMPPLUS.name,
     )
-    return find_encoder("builtin", models)
+    return find_encoder(LATEST["builtin"], models)

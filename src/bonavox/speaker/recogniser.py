@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 from bonavox.networks import WEIGHTS
-from bonavox.settings import EncoderName
 from bonavox.speaker.encoder import Encoder, find_encoder
 from bonavox.speaker.scoring import SpeakerScorer
 
@@ -16,7 +15,7 @@ class Recogniser:
     scorer: SpeakerScorer
 
     @property
-    def name(self) -> EncoderName:
+    def name(self) -> str:
         return self.encoder.name
 
     @property
@@ -25,8 +24,8 @@ class Recogniser:
 
 
 @cache
-def load_recogniser(name: EncoderName | None, models: Path | None) -> Recogniser:
-    encoder = find_encoder(name, models)
-    scorer = SpeakerScorer.load(WEIGHTS / f"{encoder.name}-scorer.npz")
+def load_recogniser(version: str | None, models: Path | None) -> Recogniser:
+    encoder = find_encoder(version, models)
+    scorer = SpeakerScorer.load(WEIGHTS / f"{encoder.version}-scorer.npz")
     encoder.check(scorer.known_embedding)
     return Recogniser(encoder, scorer)

@@ -4,7 +4,6 @@ A cosine depends on how much speech there was, and on its bandwidth, so every
 fitted value is a linear function of those conditions.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from statistics import NormalDist
@@ -18,7 +17,6 @@ from bonavox.speaker.voiceprint import Voiceprint
 
 # More speech than calibration saw earns no further trust.
 _MAX_SECONDS = 30.0
-_SHORTLIST = 20
 
 
 def conditions(enrolled: Voiceprint, probe: Voiceprint) -> Floats:
@@ -79,7 +77,10 @@ class SpeakerScorer:
 
     def match(self, enrolled: Voiceprint, probe: Voiceprint) -> SpeakerMatch:
         cosine = self.space.cosines([enrolled], [probe]).item()
-        given, fitted = conditions(enrolled, probe), self.calibration
+        return self.match_cosine(cosine, conditions(enrolled, probe))
+
+    def match_cosine(self, cosine: float, given: Floats) -> SpeakerMatch:
+        fitted = self.calibration
         slope, deviation = fitted.slope @ given, fitted.stranger_deviation @ given
         standardised = (cosine - fitted.stranger_mean @ given) / deviation
         return SpeakerMatch(
@@ -87,11 +88,3 @@ class SpeakerScorer:
             float((standardised - fitted.tail[1]) / fitted.tail[0]),
             float(slope * deviation * fitted.tail[0]),
         )
-
-    def best_match(
-        self, gallery: Sequence[Voiceprint], probe: Voiceprint
-    ) -> tuple[int, SpeakerMatch]:
-        """Only the nearest by cosine are scored in full."""
-        cosines = self.space.cosines(gallery, [probe])[:, 0]
-        matches = {int(i): self.match(gallery[i], probe) for i in np.argsort(-cosines)[:_SHORTLIST]}
-        return max(matches.items(), key=lambda entry: entry[1].quantile)

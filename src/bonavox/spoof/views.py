@@ -7,7 +7,7 @@ import numpy as np
 from bonavox.arrays import Floats
 from bonavox.audio import SAMPLE_RATE
 from bonavox.audio.speech import SPEECH_LEVEL
-from bonavox.features.replay_channel import replay_channel, subband_levels
+from bonavox.features.replay_marks import replay_channel, subband_levels
 from bonavox.features.spectra import magnitude_and_phase
 from bonavox.features.tones import frame_rate_tones
 

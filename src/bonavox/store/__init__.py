@@ -1,6 +1,7 @@
-"""Sealed voiceprints and fingerprints, attempts and the audit log."""
+"""Sealed voiceprints and fingerprints, challenges, attempts and the audit log."""
 
 from bonavox.store.database import Store
-from bonavox.store.records import SpeakerRecord, Transaction
+from bonavox.store.speakers import SpeakerRecord
+from bonavox.store.transaction import Transaction
 
 __all__ = ["SpeakerRecord", "Store", "Transaction"]

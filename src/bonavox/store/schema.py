@@ -1,6 +1,7 @@
 """The tables as they are today. A change here needs a migration."""
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -10,15 +11,19 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    UniqueConstraint,
+    false,
 )
 
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
 VERSION_TABLE = "format_version"
 KEY_SCHEMA = "keys"
 
 metadata = MetaData()
+# SQLite numbers rows by itself only under the name INTEGER, which has 64 bits there.
+_ROW_NUMBER = BigInteger().with_variant(Integer, "sqlite")
 
-# Names and keys are kept apart from the data, so that a data backup is useless after an erasure.
+# The key store holds whatever an old data backup must not bring back: names, keys, challenges.
 speaker_keys = Table(
     "speaker_keys",
     metadata,
@@ -36,11 +41,66 @@ key_store = Table(
     schema=KEY_SCHEMA,
 )
 
+opt_outs = Table(
+    "opt_outs",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("time", Double, nullable=False),
+    schema=KEY_SCHEMA,
+)
+
+challenges = Table(
+    "challenges",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("name", String, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("prompt", String, nullable=False),
+    Column("issued_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("spent", Boolean, nullable=False),
+    Column("issuer", String),
+    Column("token_hash", String, unique=True),
+    Column("charge", BigInteger),
+    Column("outcome", String),
+    Index("challenges_by_name", "name", "issued_at"),
+    Index("challenges_by_time", "issued_at"),
+    schema=KEY_SCHEMA,
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("key_hash", String, nullable=False, unique=True),
+    Column("scopes", String, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revoked", Boolean, nullable=False),
+    schema=KEY_SCHEMA,
+)
+
+watched = Table(
+    "watched",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("watchlist", String, nullable=False),
+    Column("name", String, nullable=False),
+    Column("wrapped_key", LargeBinary, nullable=False),
+    Column("encoder_version", String, nullable=False),
+    Column("sealed_voiceprint", LargeBinary, nullable=False),
+    Column("added_at", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    UniqueConstraint("watchlist", "name"),
+    schema=KEY_SCHEMA,
+)
+
 store = Table(
     "store",
     metadata,
     Column("tenant", String, primary_key=True),
     Column("encoder", String),
+    Column("revision", BigInteger, nullable=False, server_default="0"),
+    Column("erasures", BigInteger, nullable=False, server_default="0"),
 )
 
 speakers = Table(
@@ -54,12 +114,20 @@ speakers = Table(
     Column("rejections_in_a_row", Integer, nullable=False),
     Column("locked_until", Double, nullable=False),
     Column("needs_unlock", Boolean, nullable=False),
+    Column("last_used_at", Double, nullable=False, server_default="0"),
+    Column("revision", BigInteger, nullable=False, server_default="0"),
+    Column("sealed_consent", LargeBinary),
+    Column("consent_at", Double),
+    Column("next_encoder_version", String),
+    Column("sealed_next_voiceprint", LargeBinary),
+    Index("speakers_by_revision", "revision"),
+    Index("speakers_by_last_use", "last_used_at"),
 )
 
 fingerprints = Table(
     "fingerprints",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _ROW_NUMBER, primary_key=True),
     Column("speaker_id", String, nullable=False),
     Column("from_enrollment", Boolean, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
@@ -69,7 +137,7 @@ fingerprints = Table(
 attempts = Table(
     "attempts",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _ROW_NUMBER, primary_key=True),
     Column("speaker_id", String, nullable=False),
     Column("decision", String, nullable=False),
     Column("time", Double, nullable=False),
@@ -79,7 +147,7 @@ attempts = Table(
 audit_log = Table(
     "audit_log",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _ROW_NUMBER, primary_key=True),
     Column("time", Double, nullable=False),
     Column("action", String, nullable=False),
     Column("speaker_id", String),
@@ -87,5 +155,8 @@ audit_log = Table(
     Column("reasons", String, nullable=False),
     Column("speaker_score", Double),
     Column("bonafide_score", Double),
+    Column("actor", String),
+    Column("challenged", Boolean, nullable=False, server_default=false()),
+    Column("flagged", Boolean, nullable=False, server_default=false()),
     Index("audit_log_by_speaker", "speaker_id", "id"),
 )

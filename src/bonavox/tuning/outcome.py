@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from bonavox.arrays import Flags, Floats
-from bonavox.metrics import equal_error_rate
+from bonavox.metrics import cllr, equal_error_rate
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,11 @@ class Errors:
     @classmethod
     def of(cls, scores: Floats, accepted: Flags, positive: Flags, accept_cost: float) -> "Errors":
         rejects, accepts = float(np.mean(~accepted[positive])), float(np.mean(accepted[~positive]))
-        losses = np.logaddexp(0, np.where(positive, -scores, scores)) / np.log(2)
         return cls(
             rejects,
             accepts,
             equal_error_rate(scores[positive], scores[~positive]),
-            float(losses[positive].mean() + losses[~positive].mean()) / 2,
+            cllr(scores[positive], scores[~positive]),
             rejects + accept_cost * accepts,
         )
 

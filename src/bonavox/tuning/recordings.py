@@ -37,7 +37,7 @@ class Heard:
 
 def read_list(path: Path, root: Path | None) -> list[Listed]:
     table = read_table(path, PATH_COLUMN, LABEL_COLUMN)
-    if len(table.rows) > MAX_RECORDINGS:
+    if len(table) > MAX_RECORDINGS:
         raise InputError(f"{path} lists more than the limit of {MAX_RECORDINGS} recordings.")
     columns = (
         table.files(root or path.parent),

@@ -54,7 +54,8 @@ def undo(command: Command, *, settings: Settings | None = None) -> None:
 def _tune(
     command: Command, listed: list[Listed], settings: Settings, progress: Progress | None
 ) -> list[Outcome]:
-    examiner = Examiner(settings)
+    # A threshold from the environment must not be saved with the fit, and so outlive it.
+    examiner = Examiner(settings.model_copy(update={"min_bonafide_score": None}))
     detector, voices = _what_can_be_fitted(command, listed)
     heard = hear(listed, examiner, progress, detector=detector, voices=voices)
     detector, voices = _what_can_be_fitted(command, [entry.listed for entry in heard])
@@ -62,7 +63,7 @@ def _tune(
     with one_blas_thread():
         if voices:
             current = examiner.recogniser
-            shipped = load_recogniser(current.name, settings.models).scorer
+            shipped = load_recogniser(current.version, settings.models).scorer
             speakers = _speakers([(e.listed, e.voiceprint) for e in heard if e.voiceprint])
             rate = settings.false_accept_rate
             adjustment, outcome = tune_speakers(shipped, current.scorer, speakers, rate)

@@ -13,7 +13,7 @@ from bonavox.arrays import Flags, Floats
 from bonavox.audio import SAMPLE_RATE
 from bonavox.lab.training.detector_networks import Branch, StemBranch
 from bonavox.lab.training.loop import DEVICE, adam, export, fit, mixed_precision
-from bonavox.lab.training.muon import Muon
+from bonavox.lab.training.muon import optimisers_for
 from bonavox.lab.training.shrinking import shrink
 from bonavox.spoof.views import view
 
@@ -42,13 +42,7 @@ def _optimisers(branch: Branch) -> list[torch.optim.Optimizer]:
         tuned = [value for value in branch.stem.parameters() if value.requires_grad]
         new = [value for name, value in branch.named_parameters() if not name.startswith("stem.")]
         return [adam((tuned, 1e-4), (new, 2e-3))]
-    matrices = [value for name, value in branch.named_parameters() if _is_hidden(name, value)]
-    others = [value for name, value in branch.named_parameters() if not _is_hidden(name, value)]
-    return [Muon(matrices, 3e-3), adam((others, 2e-3))]
-
-
-def _is_hidden(name: str, value: Tensor) -> bool:
-    return value.ndim > 1 and name.endswith("weight") and not name.startswith("head.")
+    return optimisers_for(branch, rate=3e-3)
 
 
 class _Pooled(nn.Module):

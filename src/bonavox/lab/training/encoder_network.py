@@ -1,7 +1,10 @@
-"""The `builtin` speaker encoder: a few 2-D convolutions, then a gated time-delay network."""
+"""The `builtin` speaker encoder: two small networks that err differently, side by side."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+from bonavox.lab.training import whisper_stem
 
 EMBEDDING_SIZE = 192
 _WIDTH = 256
@@ -31,8 +34,24 @@ class _GatedBlock(nn.Module):
         return hidden + gated
 
 
-class EncoderNetwork(nn.Module):
-    """[batch, frames, 80] mean-free filter banks to [batch, 192]."""
+class _Pooling(nn.Module):
+    """[batch, channels, frames] to an embedding, from each channel's mean and deviation."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(2 * channels)
+        self.projection = nn.Linear(2 * channels, EMBEDDING_SIZE)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        hidden = hidden.float()
+        mean = hidden.mean(2)
+        deviation = ((hidden * hidden).mean(2) - mean * mean).clamp(min=1e-4).sqrt()
+        embedding: Tensor = self.projection(self.norm(torch.cat([mean, deviation], 1)))
+        return embedding
+
+
+class ConvolutionBranch(nn.Module):
+    """A few 2-D convolutions, then a gated time-delay network. It never sees the mean spectrum."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,13 +64,43 @@ class EncoderNetwork(nn.Module):
         self.blocks = nn.Sequential(
             _delay(48 * 20, _WIDTH), *map(_GatedBlock, (1, 2, 3, 4)), _delay(_WIDTH, 2 * _WIDTH)
         )
-        self.pooled_norm = nn.BatchNorm1d(4 * _WIDTH)
-        self.projection = nn.Linear(4 * _WIDTH, EMBEDDING_SIZE)
+        self.head = _Pooling(2 * _WIDTH)
 
-    def forward(self, x: Tensor) -> Tensor:
-        planes = self.planes(x[:, None].contiguous(memory_format=torch.channels_last))
-        hidden = self.blocks(planes.permute(0, 2, 3, 1).flatten(2).transpose(1, 2)).float()
-        mean = hidden.mean(2)
-        deviation = ((hidden * hidden).mean(2) - mean * mean).clamp(min=1e-4).sqrt()
-        embedding: Tensor = self.projection(self.pooled_norm(torch.cat([mean, deviation], 1)))
+    def forward(self, fbank: Tensor) -> Tensor:
+        centred = (fbank - fbank.mean(1, keepdim=True))[:, None]
+        planes = self.planes(centred.contiguous(memory_format=torch.channels_last))
+        frames = planes.permute(0, 2, 3, 1).flatten(2).transpose(1, 2)
+        embedding: Tensor = self.head(self.blocks(frames))
+        return embedding
+
+
+class WhisperBranch(nn.Module):
+    """A head over Whisper's first layers, which are trained along with it."""
+
+    def __init__(self, layers: int = 2) -> None:
+        super().__init__()
+        self.stem = whisper_stem.WhisperStem(layers, max_seconds=10)
+        self.norm = nn.BatchNorm1d(layers * whisper_stem.WIDTH)
+        self.mixing = _delay(layers * whisper_stem.WIDTH, 2 * _WIDTH)
+        self.head = _Pooling(2 * _WIDTH)
+
+    def forward(self, fbank: Tensor) -> Tensor:
+        layers = self.norm(torch.cat(self.stem(fbank), 2).transpose(1, 2))
+        embedding: Tensor = self.head(self.mixing(layers))
+        return embedding
+
+
+class EncoderNetwork(nn.Module):
+    """[batch, frames, 80] filter banks to [batch, 192]."""
+
+    def __init__(self, branches: list[nn.Module]) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(branches)
+        self.projection = nn.Linear(len(branches) * EMBEDDING_SIZE, EMBEDDING_SIZE)
+
+    def joined(self, fbank: Tensor) -> Tensor:
+        return torch.cat([functional.normalize(branch(fbank)) for branch in self.branches], 1)
+
+    def forward(self, fbank: Tensor) -> Tensor:
+        embedding: Tensor = self.projection(self.joined(fbank))
         return embedding

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bonavox.arrays import Floats
+
 _log = logging.getLogger(__name__)
 _REPORT_EVERY = 100
 
@@ -26,6 +28,14 @@ def adam(*groups: tuple[Iterable[nn.Parameter], float]) -> torch.optim.Optimizer
     """Each group of parameters comes with its peak learning rate."""
     rated = [{"params": list(parameters), "lr": rate} for parameters, rate in groups]
     return torch.optim.AdamW(rated, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+
+
+def mask_bands(bank: Floats, rng: np.random.Generator) -> Floats:
+    """Flatten a few neighbouring bands of [frames, bands], so that none is relied on."""
+    start = rng.integers(bank.shape[1])
+    masked = slice(start, start + rng.integers(8))
+    bank[:, masked] = bank[:, masked].mean(axis=0)
+    return bank
 
 
 def fit(

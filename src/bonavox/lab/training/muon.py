@@ -8,11 +8,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from bonavox.lab.training.loop import adam, mixed_precision
 
 _MOMENTUM, _WEIGHT_DECAY = 0.95, 0.05
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Optimizer):
     """Updates are scaled to the size of AdamW's, so that the same learning rates fit."""
 
     def __init__(self, matrices: Iterable[nn.Parameter], lr: float) -> None:
@@ -35,7 +38,19 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
-    return matrix
+    with mixed_precision():
+        for _ in range(5):
+            gram = matrix @ matrix.T
+            matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+    return matrix.float()
+
+
+def optimisers_for(model: nn.Module, *, rate: float) -> list[Optimizer]:
+    """Muon for the hidden matrices, and AdamW for the rest and for any `head`."""
+    hidden: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
+    for name, value in model.named_parameters():
+        parts = name.split(".")
+        is_hidden = value.ndim > 1 and parts[-1] == "weight" and "head" not in parts
+        (hidden if is_hidden else others).append(value)
+    return [Muon(hidden, rate), adam((others, rate * 2 / 3))]

@@ -10,8 +10,9 @@ from bonavox.lab.training.replay_detector import train_replay_detector
 from bonavox.lab.training.speaker_calibration import fit_scorer
 from bonavox.lab.training.spoof_data import split
 from bonavox.lab.training.synthesis_detector import train_synthesis_detector
+from bonavox.lab.training.word_recogniser import train_word_recogniser
 from bonavox.settings import Settings
-from bonavox.speaker.encoder import Encoder, find_encoder
+from bonavox.speaker.encoder import LATEST, Encoder, find_encoder
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,12 @@ class Recipes:
     extra_manifests: tuple[Path, ...] = ()
 
     def builtin(self) -> None:
-        target = self.output / "builtin.onnx"
+        target = self.output / f"{LATEST['builtin']}.onnx"
         train_encoder(self._speech("speakers-train"), self._surroundings(), self.work, target)
-        self._fit_scorer(Encoder("builtin", target))
+        self._fit_scorer(Encoder(LATEST["builtin"], target))
 
     def campplus_scorer(self) -> None:
-        self._fit_scorer(find_encoder("campplus", Settings().models))
+        self._fit_scorer(find_encoder(LATEST["campplus"], Settings().models))
 
     def synthesis(self) -> None:
         pages = [self._speech("spoof-train"), *map(self._cache, self.extra_manifests)]
@@ -42,9 +43,13 @@ class Recipes:
         target = self.output / "replay"
         train_replay_detector(voices, development, self._surroundings(), self.work, target)
 
+    def words(self) -> None:
+        corpora = [self._speech("speakers-train"), self._speech("speakers-dev")]
+        train_word_recogniser(corpora, self._surroundings(), self.work, self.output / "words.onnx")
+
     def _fit_scorer(self, encoder: Encoder) -> None:
         scorer = fit_scorer(encoder, self._speech("speakers-train"), self._speech("speakers-dev"))
-        scorer.save(self.output / f"{encoder.name}-scorer.npz")
+        scorer.save(self.output / f"{encoder.version}-scorer.npz")
 
     def _speech(self, name: str) -> SpeechCache:
         return self._cache(self.manifests / f"{name}.tsv")

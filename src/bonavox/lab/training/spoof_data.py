@@ -42,7 +42,7 @@ def split(
     """`pages` hold fakes and `voices` genuine speech. `tests` are opened only to find copies."""
     picks = [(speech, index) for speech in pages for index in range(len(speech.clips))]
     held_out = np.array([speech.clips[index].source in HELD_OUT_SOURCES for speech, index in picks])
-    saved = work / f"copies-{len(picks)}.npy"
+    saved = work / f"copies-{'-'.join(speech.digest for speech in [*pages, *tests])}.npy"
     if not saved.exists():
         test_clips = (speech[index] for speech in tests for index in range(len(speech.clips)))
         copied = copies_of(test_clips, (speech[index] for speech, index in picks))
@@ -74,7 +74,8 @@ def _resynthesise(picks: list[Pick], work: Path) -> list[Pick]:
     for number in range(_RESYNTHESISED_CLIPS):
         rng, codebooks = np.random.default_rng(number), (8, 16, 32)[number % 3]
         path = f"mimi/{number}.wav"
-        clips.append(Clip(path, "-", "-", False, f"codec:Mimi-{codebooks}", f"mimi-{number % 4}"))
+        system, source = f"codec:Mimi-{codebooks}", f"mimi-{number % 4}"
+        clips.append(Clip(path, "-", "-", False, system, source, "-"))
         if not (work / path).exists():
             from bonavox.lab.neural_codec import Mimi
 

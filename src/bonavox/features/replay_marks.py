@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from bonavox.arrays import Floats
+from bonavox.features.framing import mono
 from bonavox.features.spectra import stft
 
 _MODULATION_BANDS_HZ = (
@@ -19,7 +20,7 @@ _SUBBAND_EDGES_HZ = (
 
 
 def replay_channel(samples: Floats, sample_rate: int) -> Floats:
-    """[12]: spectral ratio, low-frequency ratio, and the modulation index of ten bands."""
+    """[1, 12]: spectral ratio, low-frequency ratio, and the modulation index of ten bands."""
     power, hertz = _powers(samples, sample_rate)
     levels = np.log(power) / 2
     spectral_ratio = (
@@ -28,7 +29,7 @@ def replay_channel(samples: Floats, sample_rate: int) -> Floats:
     low, above = (levels[:, (hertz >= a) & (hertz < b)].mean() for a, b in ((100, 300), (300, 500)))
     envelopes = np.sqrt([_band(power, hertz, *edges) for edges in _MODULATION_BANDS_HZ])
     troughs, peaks = np.quantile(envelopes, [0.1, 0.9], axis=1)
-    return np.array([spectral_ratio, low - above, *((peaks - troughs) / (peaks + troughs))])
+    return np.array([[spectral_ratio, low - above, *((peaks - troughs) / (peaks + troughs))]])
 
 
 def subband_levels(samples: Floats, sample_rate: int) -> Floats:
@@ -40,7 +41,8 @@ def subband_levels(samples: Floats, sample_rate: int) -> Floats:
 
 def _powers(samples: Floats, sample_rate: int) -> tuple[Floats, Floats]:
     length = sample_rate * 32 // 1000
-    power = np.abs(stft(samples, length=length, hop=sample_rate // 100)) ** 2
+    padded = np.pad(mono(samples), (0, max(0, length - len(samples))))
+    power = np.abs(stft(padded, length=length, hop=sample_rate // 100)) ** 2
     return power + 1e-8 * power.mean() + 1e-20, np.fft.rfftfreq(length, 1 / sample_rate)
 
 

@@ -1,0 +1,5 @@
+"""What users call to enroll, verify and manage speakers in a store."""
+
+from bonavox.authenticator.verifying import Authenticator
+
+__all__ = ["Authenticator"]

@@ -1,0 +1,182 @@
+"""Manage who is in a store. Nothing here needs a model."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from bonavox.errors import ConflictError, NotFoundError, UnknownSpeakerError
+from bonavox.names import canonical_name
+from bonavox.policy.attempts import Attempts, expiry_cutoff, is_locked
+from bonavox.results import AuditEntry, PersonalData, Speaker, WatchedVoice
+from bonavox.settings import Settings
+from bonavox.speaker.voiceprint import Voiceprint
+from bonavox.store import SpeakerRecord, Store, Transaction
+
+_LEAST_SECONDS_NEEDED = 0.1
+
+
+class Registry:
+    def __init__(
+        self, settings: Settings | None = None, *, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.settings = settings or Settings()
+        self.clock = clock
+        self.store = Store(self.settings)
+        self._actor: str | None = None
+
+    def acting_as(self, actor: str | None) -> Self:
+        """The same store, with this name in the audit log."""
+        acting = copy.copy(self)
+        acting._actor = actor
+        return acting
+
+    def speaker(self, name: str) -> Speaker:
+        with self.transaction() as transaction:
+            return self._describe(self.require(transaction, canonical_name(name)))
+
+    def speakers(self, *, after: str | None = None, limit: int | None = None) -> list[Speaker]:
+        """In the order of their names."""
+        self.expire()
+        with self.transaction() as transaction:
+            records = transaction.speakers.page(after and canonical_name(after), limit)
+        return list(map(self._describe, records))
+
+    def delete(self, name: str) -> None:
+        """Erase a speaker's name, key, voiceprint and fingerprints."""
+        with self.transaction() as transaction:
+            if not self._erase(transaction, canonical_name(name), "delete"):
+                raise unknown_speaker(name)
+        self._forget_erased()
+
+    def opt_out(self, name: str) -> None:
+        """Erase the speaker, if there is one, and refuse to enroll that name until `opt_in`."""
+        name = canonical_name(name)
+        with self.transaction() as transaction:
+            transaction.speakers.set_opt_out(name, self.clock())
+            if not self._erase(transaction, name, "opt_out"):
+                transaction.audit.add("opt_out", None, self.clock())
+        self._forget_erased()
+
+    def opt_in(self, name: str) -> None:
+        with self.transaction() as transaction:
+            transaction.speakers.set_opt_out(canonical_name(name), None)
+            transaction.audit.add("opt_in", None, self.clock())
+
+    def expire(self) -> int:
+        """Erase those not accepted within the retention period, and return how many."""
+        with self.transaction() as transaction:
+            names = transaction.speakers.unused_since(expiry_cutoff(self.settings, self.clock()))
+        erased = 0
+        for name in names:
+            with self.transaction() as transaction:
+                erased += self.find(transaction, name) is None
+        self._forget_erased()
+        return erased
+
+    def unlock(self, name: str) -> None:
+        """Lift any lock, and start the speaker's counts afresh."""
+        with self.transaction() as transaction:
+            record, now = self.require(transaction, canonical_name(name)), self.clock()
+            Attempts(transaction, self.settings, now).unlock(record)
+            transaction.audit.add("unlock", record.id, now)
+
+    def export(self, name: str, *, voiceprint: bool = False) -> PersonalData:
+        """Everything that is held on a person."""
+        name = canonical_name(name)
+        with self.transaction() as transaction:
+            if (opted_out_at := transaction.speakers.opted_out_at(name)) is not None:
+                return PersonalData(name, opted_out_at, None, None, None, 0, 0, ())
+            record = self.require(transaction, name)
+            transaction.audit.add("export", record.id, self.clock())
+            shown = voiceprint and not record.private
+            return PersonalData(
+                *(name, None, self._describe(record), record.created_at),
+                tuple(Voiceprint.from_bytes(record.voiceprint).mean.tolist()) if shown else None,
+                sum(1 for _ in transaction.history.fingerprints(record)),
+                len(transaction.history.rejections(record)),
+                tuple(transaction.audit.entries(name, None)),
+            )
+
+    def audit_log(
+        self, name: str | None = None, *, limit: int = 100, before: int | None = None
+    ) -> list[AuditEntry]:
+        """The latest entries first, or those below the number `before`."""
+        with self.transaction() as transaction:
+            return transaction.audit.entries(name and canonical_name(name), limit, before)
+
+    def watched(self) -> list[WatchedVoice]:
+        with self.transaction() as transaction:
+            return transaction.watchlists.voices()
+
+    def unwatch(self, watchlist: str, name: str) -> None:
+        with self.transaction() as transaction:
+            if not transaction.watchlists.remove(*watched_key(watchlist, name)):
+                raise NotFoundError(f"The watchlist {watchlist!r} has no voice named {name!r}.")
+            transaction.audit.add("unwatch", None, self.clock())
+        self._forget_erased()
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        with self.store.transaction(self._actor) as transaction:
+            yield transaction
+
+    def find(self, transaction: Transaction, name: str) -> SpeakerRecord | None:
+        """Holds the name until the transaction ends. A speaker who has expired is erased."""
+        record = transaction.speakers.get(name)
+        if record and record.last_used_at <= expiry_cutoff(self.settings, self.clock()):
+            self._erase(transaction, name, "expire")
+            return None
+        return record
+
+    def require(self, transaction: Transaction, name: str) -> SpeakerRecord:
+        if (record := self.find(transaction, name)) is None:
+            raise unknown_speaker(name)
+        return record
+
+    def find_for_enrollment(self, transaction: Transaction, name: str) -> SpeakerRecord | None:
+        record = self.find(transaction, name)
+        if transaction.speakers.opted_out_at(name) is not None:
+            raise ConflictError(
+                f"{name!r} has opted out, and cannot be enrolled until they opt in."
+            )
+        return record
+
+    def _forget_erased(self) -> None:
+        """For a subclass that keeps voiceprints in memory."""
+
+    def _erase(self, transaction: Transaction, name: str, action: str) -> bool:
+        if (speaker_id := transaction.speakers.erase(name)) is not None:
+            transaction.audit.add(action, speaker_id, self.clock())
+        return speaker_id is not None
+
+    def _describe(self, record: SpeakerRecord) -> Speaker:
+        seconds = 0.0 if record.private else Voiceprint.from_bytes(record.voiceprint).seconds
+        missing = max(self.settings.enrollment_seconds - seconds, _LEAST_SECONDS_NEEDED)
+        return Speaker(
+            *(record.name, seconds, missing if record.enrolled_at is None else 0.0),
+            *(is_locked(record, self.clock()), record.encoder_version, record.last_used_at),
+            *(record.consent, record.consent_at, record.private),
+        )
+
+
+def watched_key(watchlist: str, name: str) -> tuple[str, str]:
+    return canonical_name(watchlist, "A watchlist's name"), canonical_name(name)
+
+
+def canonical_consent(consent: str) -> str:
+    return canonical_name(consent, "The record of consent", 2000)
+
+
+def unknown_speaker(name: str) -> UnknownSpeakerError:
+    return UnknownSpeakerError(f"Nobody is enrolled as {name!r}. `bonavox list` shows who is.")

@@ -1,0 +1,1 @@
+"""Evidence that a recording says the digits that were asked for."""

@@ -1,0 +1,100 @@
+"""Check that speech says a prompt's digits and no others, and find where it does.
+
+The prompt is scored against the best free reading of the same speech. Transcripts are never
+compared, since one doubtful digit would then fail an honest answer.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from bonavox.arrays import Floats
+from bonavox.audio import SAMPLE_RATE
+from bonavox.challenge.alignment import Graph
+from bonavox.challenge.phones import BLANK, DIGITS, PHONES
+from bonavox.features.filterbank import kaldi_fbank
+from bonavox.networks import WEIGHTS, Network
+
+MAX_ANSWER_SECONDS = 30
+FRAME_SAMPLES = SAMPLE_RATE // 50
+_OTHER = len(PHONES)
+# What each frame of speech that is no digit costs, so that a digit is read as one where it can be.
+_OTHER_COST = 2.5
+_MARGIN_FRAMES = 12
+
+
+@dataclass(frozen=True)
+class Words:
+    shortfall: float
+    """How much better, in log-likelihood, the speech reads as anything else. Zero at best."""
+    stretch: slice
+    """The samples that say the prompt, without a word before or after it."""
+    digits: int
+
+
+@cache
+def _network() -> Network:
+    return Network(WEIGHTS / "words.onnx")
+
+
+def hear(samples: Floats) -> Floats:
+    """16 kHz speech to [frames, phones + 1] log scores. The last column is any other speech."""
+    phones = _network()({"fbank": kaldi_fbank(samples, SAMPLE_RATE)}).reshape(-1, len(PHONES))
+    return np.column_stack([phones, phones[:, BLANK + 1 :].max(axis=1) - _OTHER_COST])
+
+
+def read_prompt(heard: Floats, prompt: str) -> Words:
+    total, spans = align_digits(heard, prompt)
+    if not spans:
+        return _unread(prompt)
+    first, stop = (
+        max(0, spans[0][0] - _MARGIN_FRAMES),
+        min(len(heard), spans[-1][1] + _MARGIN_FRAMES),
+    )
+    stretch = slice(first * FRAME_SAMPLES, stop * FRAME_SAMPLES)
+    return Words(_free_total(heard) - total, stretch, len(prompt))
+
+
+def align_digits(heard: Floats, prompt: str) -> tuple[float, list[tuple[int, int]]]:
+    """The best score, and each digit's frames. Other words may come only before and after them."""
+    graph = Graph()
+    states: list[tuple[int, int]] = []
+    starts = latest = _add_other_speech(graph, [])
+    for digit in prompt:
+        words = [graph.add_word(phones, latest) for phones in DIGITS[digit]]
+        firsts, lasts = zip(*words, strict=True)
+        starts = starts if states else [*starts, *firsts]
+        states.append((firsts[0], lasts[-1]))
+        latest = [*lasts, graph.add(BLANK, lasts)]
+    total, path = graph.best_path(heard, starts, [*latest, *_add_other_speech(graph, latest)])
+    if not np.isfinite(total):
+        return total, []
+    frames = [np.flatnonzero((path >= first) & (path <= last)) for first, last in states]
+    return total, [(int(said[0]), int(said[-1]) + 1) for said in frames]
+
+
+def check_words(samples: Floats, prompt: str) -> Words:
+    too_long = len(samples) > MAX_ANSWER_SECONDS * SAMPLE_RATE
+    return _unread(prompt) if too_long else read_prompt(hear(samples), prompt)
+
+
+def _unread(prompt: str) -> Words:
+    return Words(float("inf"), slice(0, 0), len(prompt))
+
+
+def _add_other_speech(graph: Graph, after: list[int]) -> list[int]:
+    pause = graph.add(BLANK, after)
+    other = graph.add(_OTHER, [pause, *after])
+    graph.link(pause, [other])
+    return [pause, other]
+
+
+def _free_total(heard: Floats) -> float:
+    graph = Graph()
+    between = _add_other_speech(graph, [])
+    words = [graph.add_word(phones, []) for spellings in DIGITS.values() for phones in spellings]
+    starts, ends = ([*between, *side] for side in zip(*words, strict=True))
+    for state in starts:
+        graph.link(state, ends)
+    return graph.best_path(heard, starts, ends)[0]

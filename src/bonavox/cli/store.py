@@ -1,0 +1,82 @@
+"""The commands that look after the store as a whole."""
+
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bonavox
+from bonavox.cli.output import reported_errors, say
+
+commands = typer.Typer(help="Back up, restore and maintain the store.", no_args_is_help=True)
+
+
+class Encoder(StrEnum):
+    CAMPPLUS = "campplus"
+    BUILTIN = "builtin"
+
+
+@commands.command()
+def backup(
+    data: Annotated[Path | None, typer.Option(help="A new file for the data.")] = None,
+    keys: Annotated[Path | None, typer.Option(help="The keys' file, which is replaced.")] = None,
+) -> None:
+    """Copy the store while it runs. The master key is in neither file."""
+    from bonavox.adjustments import Adjustments
+    from bonavox.store.backup import back_up
+
+    with reported_errors():
+        settings = bonavox.Settings()
+        back_up(settings, data, keys, Adjustments.load(settings.home).model_dump_json().encode())
+    say(f"Wrote {' and '.join(str(file) for file in (data, keys) if file)}.")
+
+
+@commands.command()
+def restore(
+    data: Annotated[Path, typer.Option(help="Any data backup.")],
+    keys: Annotated[Path, typer.Option(help="The latest key backup.")],
+) -> None:
+    """Fill an empty store from backups. Put the master key in place first."""
+    from bonavox.adjustments import Adjustments
+    from bonavox.store import backup
+
+    with reported_errors():
+        settings = bonavox.Settings()
+        tuning = backup.restore(settings, data, keys)
+        if tuning and not Adjustments.load(settings.home).steps:
+            Adjustments.model_validate_json(tuning).save(settings.home)
+        with bonavox.Authenticator(settings) as authenticator:
+            say(f"Restored. Speakers: {len(authenticator.speakers())}.")
+
+
+@commands.command()
+def rotate_key() -> None:
+    """Replace the master key, and wrap every speaker's key anew."""
+    with reported_errors(), bonavox.Authenticator() as authenticator:
+        authenticator.store.rotate_master_key(authenticator.clock())
+    say("The master key is replaced. Back it up now, and then make a new key backup.")
+
+
+@commands.command()
+def expire() -> None:
+    """Erase the speakers who are past BONAVOX_RETENTION_DAYS. The service does so by itself."""
+    with reported_errors(), bonavox.Authenticator() as authenticator:
+        say(f"Expired and erased: {authenticator.expire()}.")
+
+
+@commands.command()
+def encoder(
+    name: Annotated[
+        Encoder | None, typer.Argument(case_sensitive=False, help="Move to it.")
+    ] = None,
+) -> None:
+    """Show who is on which encoder, or move to another one without locking anyone out."""
+    with reported_errors(), bonavox.Authenticator() as authenticator:
+        if name is not None:
+            authenticator.move_to_encoder(name.value)
+        with authenticator.transaction() as transaction:
+            say(f"New speakers get {transaction.encoder_version or 'the default encoder'}.")
+        for version, count in Counter(s.encoder for s in authenticator.speakers()).items():
+            say(f"Speakers on {version}: {count}.")

@@ -1,0 +1,98 @@
+"""The commands that enroll and verify."""
+
+import shlex
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+import bonavox
+from bonavox.cli.options import Channel, File, Files, Json, Name
+from bonavox.cli.output import finish, print_json, print_result, reported_errors, rounded_up, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(as_json: Json = False) -> None:
+    """Enroll a bundled voice in a throwaway store, then try four recordings against it."""
+    from bonavox.demo import Scene, run_demo
+
+    as_expected = True
+    with reported_errors(as_json=as_json):
+        for step in run_demo():
+            if isinstance(step, Scene):
+                print_result(step.result, step.title, as_json=as_json, scene=step.title)
+                as_expected &= step.result.decision is step.expected
+            elif not as_json:
+                say(f"Enrolled a bundled voice from {step.speech_seconds:.1f} s of speech.")
+    if not as_json:
+        say("Next, your own voice: bonavox enroll NAME FILE...")
+    finish([0 if as_expected else 1])
+
+
+@commands.command()
+def enroll(
+    name: Name,
+    files: Files,
+    consent: Annotated[
+        str | None, typer.Option(help="How the person agreed; kept with them.")
+    ] = None,
+    channel: Channel = None,
+    as_json: Json = False,
+) -> None:
+    """Add speech to a speaker's voiceprint, and say how much is still needed."""
+    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        enrollment = authenticator.enroll(name, files, channel=channel, consent=consent)
+    state = {
+        "complete": enrollment.complete,
+        "enrolled_seconds": enrollment.speech_seconds,
+        "seconds_needed": enrollment.seconds_needed,
+    }
+    statuses = [
+        print_result(result, file, as_json=as_json, path=file, **state)
+        for file, result in zip(files, enrollment.clips, strict=True)
+    ]
+    if not as_json and enrollment.complete:
+        say(f"{enrollment.name} is enrolled, with {enrollment.speech_seconds:.1f} s of speech.")
+    elif not as_json:
+        needed = rounded_up(enrollment.seconds_needed)
+        say(f"{enrollment.name} is not enrolled yet: {needed} s more of speech are needed.")
+    finish(statuses)
+
+
+@commands.command()
+def challenge(name: Name, as_json: Json = False) -> None:
+    """Issue random digits for a speaker to say, once and soon."""
+    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        issued, seconds = authenticator.challenge(name), authenticator.settings.challenge_seconds
+    if as_json:
+        print_json(asdict(issued))
+    else:
+        say(f"Say: {' '.join(issued.prompt)}")
+        command = f"bonavox verify {shlex.quote(name)} FILE --challenge {issued.id}"
+        say(f"Then, within {seconds:g} s: {command}")
+
+
+@commands.command()
+def verify(
+    name: Name,
+    file: File,
+    challenge: Annotated[
+        str | None, typer.Option(metavar="ID", help="The challenge that the recording answers.")
+    ] = None,
+    channel: Channel = None,
+    as_json: Json = False,
+) -> None:
+    """Is this that speaker, genuine, in a recording not used before?"""
+    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        result = authenticator.verify(name, file, challenge=challenge, channel=channel)
+    finish([print_result(result, name, as_json=as_json)])
+
+
+@commands.command()
+def identify(file: File, channel: Channel = None, as_json: Json = False) -> None:
+    """Which enrolled speaker is this, if any?"""
+    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        result = authenticator.identify(file, channel=channel)
+    finish([print_result(result, result.speaker or "nobody", as_json=as_json)])

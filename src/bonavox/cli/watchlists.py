@@ -1,0 +1,58 @@
+"""The commands that keep the voices of known fraudsters."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+import bonavox
+from bonavox.cli.options import Channel, Files, Json, Name
+from bonavox.cli.output import (
+    confirm,
+    finish,
+    print_json,
+    print_result,
+    print_table,
+    reported_errors,
+    utc,
+)
+
+commands = typer.Typer(help="Flag the voices of known fraudsters.", no_args_is_help=True)
+
+Watchlist = Annotated[
+    str, typer.Argument(help="The list's name. It exists while it holds a voice.")
+]
+
+
+@commands.command()
+def add(
+    watchlist: Watchlist, name: Name, files: Files, channel: Channel = None, as_json: Json = False
+) -> None:
+    """Add recordings to a watched voice."""
+    statuses = []
+    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        for file in files:
+            result = authenticator.watch(watchlist, name, file, channel=channel)
+            statuses.append(print_result(result, file, as_json=as_json, path=file))
+    finish(statuses)
+
+
+@commands.command("list")
+def list_voices(as_json: Json = False) -> None:
+    """List the watched voices."""
+    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        voices = authenticator.watched()
+    if as_json:
+        for voice in voices:
+            print_json(asdict(voice))
+    else:
+        rows = ((voice.watchlist, voice.name, utc(voice.added_at)) for voice in voices)
+        print_table(["Watchlist", "Name", "Added (UTC)"], rows)
+
+
+@commands.command()
+def remove(watchlist: Watchlist, name: Name, as_json: Json = False) -> None:
+    """Erase a watched voice."""
+    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        authenticator.unwatch(watchlist, name)
+    confirm(name, "removed", as_json=as_json, kind="name")

@@ -1,0 +1,26 @@
+"""Cues that give a corpus's labels away, though they say nothing about spoofing."""
+
+import numpy as np
+
+from bonavox.arrays import Floats
+from bonavox.features.magnitude import log_magnitude
+
+_SILENCE_DB, _BANDWIDTH_DB = 35, 60
+
+
+def shortcut_cues(samples: Floats, sample_rate: int) -> Floats:
+    """[1, 7]: log duration; leading, trailing and all silence; mean and peak level; bandwidth."""
+    powers = np.exp(2 * log_magnitude(samples, sample_rate).astype(float))
+    by_frame, by_bin = powers.sum(axis=1), powers.mean(axis=0)
+    sounding = np.flatnonzero(by_frame >= by_frame.max() / 10 ** (_SILENCE_DB / 10))
+    highest = np.flatnonzero(by_bin >= by_bin.max() / 10 ** (_BANDWIDTH_DB / 10))[-1]
+    cues = (
+        np.log(len(samples) / sample_rate),
+        sounding[0] / 100,
+        (len(by_frame) - 1 - sounding[-1]) / 100,
+        1 - len(sounding) / len(by_frame),
+        10 * np.log10(np.mean(np.square(samples)) + 1e-12),
+        20 * np.log10(np.abs(samples).max() + 1e-6),
+        highest / (len(by_bin) - 1) * sample_rate / 2000,
+    )
+    return np.array([cues], np.float32)

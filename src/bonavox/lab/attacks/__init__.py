@@ -1,0 +1,1 @@
+"""Classical attacks on speaker verification, for measuring defences."""

@@ -1,0 +1,101 @@
+"""An audit's HTML report."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bonavox.lab.audit.attacks import Family
+from bonavox.lab.audit.findings import Tally, findings, tallies
+from bonavox.lab.audit.trials import STAGES, UNCONVERTED, Audit
+from bonavox.lab.experiments.splits import grouped
+from bonavox.lab.pages import Markup, bullets, percent, table, tag, write_page
+from bonavox.metrics import rate_interval
+
+
+def write_report(audit: Audit, path: Path) -> None:
+    every, settings = tallies(audit.attempts), audit.settings
+    threshold = "its own" if settings.min_bonafide_score is None else settings.min_bonafide_score
+    parts = [
+        tag(
+            "p",
+            f"{audit.speakers} speakers and {len(audit.attempts)} attempts, against a throwaway store, "
+            f"with no lockout. Encoder {audit.encoder}; false-accept rate {settings.false_accept_rate:g}; "
+            f"detector threshold: {threshold}; replay check {'on' if settings.replay_check else 'off'}. "
+            "Every attack and channel is simulated. Rates are percentages, with 95 % intervals.",
+        ),
+        tag("h2", "What to do"),
+        bullets(
+            tag("span", tag("b", f"{f.severity}. "), f.text, " ", tag("i", f.advice))
+            for f in findings(audit)
+        ),
+        *_attacks(every, replay_check=settings.replay_check),
+        *_refusals(audit, every),
+    ]
+    if audit.notes:
+        parts += [tag("h2", "Notes"), bullets(audit.notes)]
+    write_page(path, "Voice authentication audit", parts)
+
+
+def _share(count: int, trials: int) -> Markup:
+    return percent(count / trials, rate_interval(count, trials))
+
+
+def _attacks(every: list[Tally], *, replay_check: bool) -> Iterator[Markup]:
+    yield tag("h2", "What got through")
+    yield tag(
+        "p",
+        "Each column adds a defence to those on its left. "
+        + "The replay check is off in your settings, so the last two columns do without it. "
+        * (not replay_check)
+        + "Strangers, conversion and synthesis are taken to say any prompt; the rest face the real "
+        "word check. The first row shows what each defence costs the right person.",
+    )
+    shown = [every[0], *(t for t in every if t.family != Family.GENUINE)]
+    rows: list[list[object]] = []
+    for family in grouped(shown, lambda tally: tally.family):
+        rows.append([tag("b", family[0].family)])
+        for tally in family:
+            shares = [tally.passed[stage] / tally.trials for stage in STAGES]
+            genuine = tally.family == Family.GENUINE
+            score = "" if tally.mean_speaker_score is None else f"{tally.mean_speaker_score:+.1f}"
+            cells = [f"{100 * share:.1f}" if genuine else percent(share) for share in shares]
+            own = (
+                f"{100 * tally.accepted / tally.trials:.1f}"
+                if genuine
+                else _share(tally.accepted, tally.trials)
+            )
+            rows.append([tally.name.replace("_", " "), tally.trials, score, *cells, own])
+    yield table(
+        ["Attempt", "Trials", "Speaker score", *STAGES, "Your settings, no challenge"], rows
+    )
+    yield tag(
+        "p",
+        f"Each conversion starts from “{UNCONVERTED}”: its score shows how far the voice moved.",
+    )
+
+
+def _refusals(audit: Audit, every: list[Tally]) -> Iterator[Markup]:
+    genuine = [attempt for attempt in audit.attempts if attempt.family == Family.GENUINE]
+    groups = {
+        own[0].group: tallies(own) for own in grouped(genuine, lambda a: a.group) if own[0].group
+    }
+    yield tag("h2", "The right person refused")
+    yield table(
+        ["Channel", "Trials", "Everyone", *groups, "Reasons"],
+        (
+            [
+                *(tally.name.replace("_", " "), tally.trials),
+                *(
+                    _share(t.trials - t.accepted, t.trials)
+                    for t in [tally, *(own[row] for own in groups.values())]
+                ),
+                ", ".join(
+                    f"{reason.replace('_', ' ')} {count}"
+                    for reason, count in tally.verdicts.items()
+                ),
+            ]
+            for row, tally in enumerate(t for t in every if t.family == Family.GENUINE)
+        ),
+    )
+    yield tag(
+        "p", "A retry counts as a refusal. Noise is pink, at that many decibels below the speech."
+    )

@@ -1,0 +1,1 @@
+"""Train and score the systems of an experiment file, and report on them."""

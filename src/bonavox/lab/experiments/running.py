@@ -1,0 +1,188 @@
+"""Train each system on each training split, and score it on every other."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from bonavox.errors import InputError
+from bonavox.lab.backends import Training, Verifier
+from bonavox.lab.experiments.cache import digest, remembered
+from bonavox.lab.experiments.material import Material
+from bonavox.lab.experiments.outcomes import Scored, cascade, fuse
+from bonavox.lab.experiments.plan import Plan, System, read_plan
+from bonavox.lab.experiments.scoring import SavedModel, make_back_end, score_trials
+from bonavox.lab.experiments.splits import Protocol
+from bonavox.lab.experiments.workers import StageProgress, Workers, open_workers
+from bonavox.lab.front_ends import FrontEnd
+from bonavox.tables import write_table
+
+SHORTCUTS = System(name="Shortcut baseline", front_end="shortcut_cues", back_end="logistic")
+
+
+@dataclass(frozen=True)
+class Run:
+    plan: Plan
+    material: Material
+    systems: dict[str, dict[str, Scored]]
+    """By training split, then by system."""
+    bands: dict[str, dict[str, list[Scored]]]
+    """Likewise, each band of a subband system alone."""
+
+
+def run_experiment(
+    file: Path,
+    output: Path,
+    *,
+    cache: Path | None = None,
+    cluster: str | None = None,
+    progress: StageProgress | None = None,
+) -> Run:
+    """Whatever an earlier run finished is taken from the cache."""
+    plan, folder, cache = (
+        read_plan(file),
+        file.parent.resolve(),
+        (cache or output / "cache").resolve(),
+    )
+    for system in plan.systems:
+        if system.back_end:
+            _front_end(system, folder).check()
+            if isinstance(make_back_end(system, folder)[0], Verifier) and plan.task != "speaker":
+                raise InputError(
+                    f'{system.name} verifies speakers, so it needs `task = "speaker"`.'
+                )
+    with open_workers(cluster, progress) as workers:
+        material = Material(plan, cache, workers)
+        run = Run(plan, material, {}, {})
+        for training, development in material.trainings:
+            trainer = _Trainer(
+                plan.seed,
+                folder,
+                cache,
+                material,
+                workers,
+                training,
+                [development, *material.tests],
+            )
+            done = run.systems[training.name] = {}
+            bands = run.bands[training.name] = {}
+            has_fakes = all(
+                any(not t.item.genuine for t in p.trials) for p in (training, development)
+            )
+            for system in plan.systems + [SHORTCUTS] * has_fakes:
+                place = output / _file_name(training.name) / _file_name(system.name)
+                place.mkdir(parents=True, exist_ok=True)
+                if system.fuse:
+                    done[system.name] = fuse([done[name] for name in system.fuse], system.against)
+                elif system.cascade:
+                    done[system.name] = cascade([done[name] for name in system.cascade])
+                else:
+                    done[system.name] = trainer.scored(system, place / "model.npz")
+                    if alone := _single_bands(system):
+                        bands[system.name] = [trainer.scored(band) for band in alone]
+                _write_scores(done[system.name], place)
+    return run
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    seed: int
+    folder: Path
+    cache: Path
+    material: Material
+    workers: Workers
+    training: Protocol
+    protocols: list[Protocol]
+
+    def scored(self, system: System, copy_model_to: Path | None = None) -> Scored:
+        front_end, (back_end, mark) = (
+            _front_end(system, self.folder),
+            make_back_end(system, self.folder),
+        )
+        # A finished score needs no training data, so none is run through its front end.
+        items = [] if system.back_end == "score" else self.training.items()
+        files = self.material.features(front_end, items, f"{system.name}: features")
+        training = Training(
+            list(files),
+            list(files.values()),
+            self.seed,
+            self.cache / "models",
+            self.workers,
+            system.name,
+        )
+        if back_end.needs_frames and not training.has_frames:
+            raise InputError(
+                f"{system.name}: {system.back_end} needs frames, and {front_end.name} gives one vector."
+            )
+        what = ("model", system.back_end, mark, back_end, front_end.mark)
+        training.stage(what, lambda: back_end.fit(training))
+        saved = SavedModel(system.model_dump_json(), self.folder, training.place(what))
+        if copy_model_to is not None:
+            shutil.copyfile(saved.file, copy_model_to)
+        scores = []
+        for protocol in self.protocols:
+            title = f"{system.name}: {protocol.name}"
+            files = self.material.features(front_end, protocol.items(), title)
+            name = digest(
+                saved.file.name, system.enroll_on, protocol, [file.name for file in files.values()]
+            )
+            found = remembered(
+                self.cache / "scores" / f"{name}.npz",
+                lambda p=protocol, f=files, t=title: {
+                    "scores": score_trials(saved, p, f, self.workers, t)
+                },  # type: ignore[misc]
+            )
+            scores.append(found["scores"])
+        return Scored(self.protocols, scores, back_end.rejects)
+
+
+def _front_end(system: System, folder: Path) -> FrontEnd:
+    return FrontEnd(system.front_end or "", system.front_end_options, folder)
+
+
+def _single_bands(system: System) -> list[System]:
+    """For a subband system that joins all of several bands."""
+    count = system.options.get("bands", 1) if system.back_end == "subband_cnn" else 1
+    if count == 1 or system.options.get("use"):
+        return []
+    return [
+        system.model_copy(update={"options": system.options | {"use": [band]}})
+        for band in range(count)
+    ]
+
+
+def _file_name(name: str) -> str:
+    plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    return name if plain == name else f"{plain[:60]}-{digest(name)[:4]}"
+
+
+def _write_scores(scored: Scored, place: Path) -> None:
+    """As `bonavox evaluate` reads them."""
+    threshold, names = (
+        scored.threshold,
+        ["dev", *(f"test-{_file_name(p.name)}" for p in scored.protocols[1:])],
+    )
+    for name, protocol, scores in zip(names, scored.protocols, scored.scores, strict=True):
+        rows = (
+            {
+                "speaker": trial.claim,
+                "path": "#".join([str(trial.item.path), *trial.item.simulate]),
+                "label": trial.label.value,
+                "system": trial.item.attack or "-",
+                "score": f"{score:.7g}" if score > -float("inf") else "",
+                "decision": "accept"
+                if score >= threshold
+                else "reject"
+                if score > -float("inf")
+                else "retry",
+            }
+            for trial, score in zip(protocol.trials, scores, strict=True)
+        )
+        columns = ["speaker"] * bool(protocol.enrollments) + [
+            "path",
+            "label",
+            "system",
+            "score",
+            "decision",
+        ]
+        write_table(place / f"{name}.tsv", columns, rows)

@@ -1,0 +1,158 @@
+"""Turn a split of the experiment file into recordings, and into trials on them."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from numpy.random import Generator
+
+from bonavox.errors import InputError
+from bonavox.lab.datasets import Item, read_items, table_items
+from bonavox.lab.experiments.plan import Split
+from bonavox.labels import Label, parse_label
+from bonavox.tables import LABEL_COLUMN, PATH_COLUMN, SPEAKER_COLUMN, read_table
+
+_Entry = TypeVar("_Entry")
+_HELD_OUT_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Trial:
+    item: Item
+    label: Label
+    claim: str = ""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    trials: list[Trial]
+    enrollments: dict[str, list[Item]] = field(default_factory=dict)
+
+    def items(self) -> list[Item]:
+        enrolled = [item for items in self.enrollments.values() for item in items]
+        return list(dict.fromkeys(enrolled + [trial.item for trial in self.trials]))
+
+    def keeping(self, wanted: Callable[[Item], bool]) -> "Protocol":
+        kept = {name: list(filter(wanted, items)) for name, items in self.enrollments.items()}
+        trials = [t for t in self.trials if wanted(t.item) and kept.get(t.claim, True)]
+        return Protocol(self.name, trials, {name: items for name, items in kept.items() if items})
+
+
+def grouped(entries: Iterable[_Entry], key: Callable[[_Entry], Hashable]) -> list[list[_Entry]]:
+    groups: dict[Hashable, list[_Entry]] = {}
+    for entry in entries:
+        groups.setdefault(key(entry), []).append(entry)
+    return list(groups.values())
+
+
+def recordings(split: Split, rng: Generator) -> Protocol:
+    """For training, and for a countermeasure's trials."""
+    items = _select(split, rng)
+    trials = [Trial(item, Label.BONAFIDE if item.genuine else Label.SPOOF) for item in items]
+    return Protocol(split.name, _with_simulations(trials, split, rng))
+
+
+def speaker_trials(split: Split, rng: Generator) -> Protocol:
+    """As the tables have them, or else every speaker against every probe."""
+    enrollments, trials = _from_tables(split) if split.enroll else _all_against_all(split, rng)
+    return Protocol(split.name, _with_simulations(trials, split, rng), enrollments)
+
+
+def hold_out(training: Protocol, rng: Generator) -> tuple[Protocol, Protocol]:
+    """Split off development data by whole sources; failing that by speakers, or by recordings."""
+    for key in ("source", "speaker", "path"):
+        groups = grouped(training.trials, lambda trial, key=key: getattr(trial.item, key))  # type: ignore[misc]
+        held: list[Trial] = []
+        for index in rng.permutation(len(groups)):
+            if len(held) + len(groups[index]) <= max(
+                2, 1.25 * _HELD_OUT_SHARE * len(training.trials)
+            ):
+                held += groups[index] if len(held) < _HELD_OUT_SHARE * len(training.trials) else []
+        taken = set(held)
+        kept = [trial for trial in training.trials if trial not in taken]
+        if all(len({trial.label for trial in side}) == 2 for side in (held, kept)):
+            return Protocol(training.name, kept), Protocol("held out", held)
+    raise InputError(
+        f"{training.name} has too few genuine or spoofed files to hold some out. Add [dev]."
+    )
+
+
+def _sample(entries: Sequence[_Entry], most: int | None, rng: Generator) -> list[_Entry]:
+    return [entries[index] for index in sorted(rng.permutation(len(entries))[:most])]
+
+
+def _select(split: Split, rng: Generator) -> list[Item]:
+    def mentions(item: Item, texts: list[str]) -> bool:
+        inside = item.path.as_posix().removeprefix((split.root or split.path.parent).as_posix())
+        return any(text in inside or text in item.source for text in texts)
+
+    items = [
+        item
+        for item in dict.fromkeys(read_items(split.layout, split.path, split.root, split.part))
+        if (not split.include or mentions(item, split.include))
+        and not mentions(item, split.exclude)
+    ]
+    if not items:
+        raise InputError(f"`include` and `exclude` leave nothing of {split.name}.")
+    if split.per_speaker is not None:
+        speakers = grouped(items, lambda item: item.speaker)
+        items = [item for group in speakers for item in _sample(group, split.per_speaker, rng)]
+    return _sample(items, split.limit, rng)
+
+
+def _with_simulations(trials: list[Trial], split: Split, rng: Generator) -> list[Trial]:
+    """Each attack makes fakes of genuine recordings, and then the channel carries everything."""
+    originals = [trial for trial in trials if trial.label in (Label.BONAFIDE, Label.TARGET)]
+    fakes = [
+        Trial(
+            replace(trial.item, genuine=False, attack=name, simulate=(name,)),
+            Label.SPOOF,
+            trial.claim,
+        )
+        for name in split.attacks
+        for trial in _sample(originals, split.attack_limit, rng)
+    ]
+    if (channel := split.channel) is None:
+        return trials + fakes
+    return [
+        replace(t, item=replace(t.item, simulate=(*t.item.simulate, channel)))
+        for t in trials + fakes
+    ]
+
+
+def _from_tables(split: Split) -> tuple[dict[str, list[Item]], list[Trial]]:
+    assert split.enroll is not None
+    root = split.root or split.path.parent
+    enrolled = read_table(split.enroll, SPEAKER_COLUMN, PATH_COLUMN)
+    speakers = grouped(table_items(enrolled, enrolled.files(root)), lambda item: item.speaker)
+    enrollments = {items[0].speaker: items for items in speakers}
+    table, trials = read_table(split.path, SPEAKER_COLUMN, PATH_COLUMN, LABEL_COLUMN), []
+    for index, item in enumerate(table_items(table, table.files(root))):
+        if item.speaker not in enrollments:
+            raise InputError(f"{table.where(index)}: {item.speaker!r} is not in {split.enroll}.")
+        label = parse_label(table.column(LABEL_COLUMN)[index], table.where(index))
+        trials.append(Trial(replace(item, speaker=""), label, item.speaker))
+    return enrollments, trials
+
+
+def _all_against_all(split: Split, rng: Generator) -> tuple[dict[str, list[Item]], list[Trial]]:
+    """Enrollment comes from one session, and the probes from the others if there are any."""
+    items = [item for item in _select(split, rng) if item.speaker]
+    enrollments: dict[str, list[Item]] = {}
+    probes: list[Item] = []
+    genuine = [items[index] for index in rng.permutation(len(items)) if items[index].genuine]
+    for own in grouped(genuine, lambda item: (item.speaker, item.text if split.per_text else "")):
+        chosen = [item for item in own if item.session == own[0].session][: split.enroll_clips]
+        enrollments.setdefault(own[0].speaker, []).extend(chosen)
+        rest = [item for item in own if item not in chosen]
+        probes += ([item for item in rest if item.session != own[0].session] or rest)[
+            : split.probes
+        ]
+    trials = [
+        Trial(probe, Label.TARGET if probe.speaker == claim else Label.NONTARGET, claim)
+        for probe in probes
+        for claim in enrollments
+    ]
+    aimed = [item for item in items if not item.genuine and item.speaker in enrollments]
+    return enrollments, trials + [Trial(item, Label.SPOOF, item.speaker) for item in aimed]

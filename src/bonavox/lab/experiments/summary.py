@@ -1,0 +1,92 @@
+"""The figures of one system on one test split."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from bonavox import metrics
+from bonavox.arrays import Floats
+from bonavox.evaluation import Rate
+from bonavox.lab.experiments.outcomes import Scored
+from bonavox.lab.experiments.running import Run
+from bonavox.labels import Label
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The threshold comes from the development trials."""
+
+    trained_on: str
+    tested_on: str
+    system: str
+    dev_eer: float
+    eer: Rate | None
+    """Against the classes that the system is there to reject."""
+    min_dcf: float | None
+    frr: float
+    hter: float | None
+    far: dict[str, float]
+    """By group: strangers, and known and unknown attacks."""
+    group_eer: dict[str, float]
+
+
+def summarise(run: Run) -> list[Summary]:
+    found = []
+    for training, _ in run.material.trainings:
+        known = {trial.item.attack for trial in training.trials}
+        for index in range(1, len(run.material.tests) + 1):
+            for name, scored in run.systems[training.name].items():
+                found.append(_summary(training.name, name, scored, index, known))
+    return found
+
+
+def equal_error(scored: Scored, index: int, *, interval: bool = False) -> Rate | None:
+    classes = scored.classes(index)
+    sides = {Label.NONTARGET: classes.strangers, Label.SPOOF: classes.spoofs}
+    negatives = np.concatenate([sides[label] for label in sorted(scored.rejects)])
+    if len(negatives) == 0 or len(classes.positives) == 0:
+        return None
+    return Rate.equal_error(classes.positives, negatives, interval=interval)
+
+
+def _groups(scored: Scored, index: int, known: Collection[str]) -> dict[str, Floats]:
+    """Simulated and real attacks are never pooled."""
+    classes, trials = scored.classes(index), scored.protocols[index].trials
+    simulated = {trial.item.attack for trial in trials if trial.item.attack in trial.item.simulate}
+    groups: dict[str, list[Floats]] = (
+        {"strangers": [classes.strangers]} if len(classes.strangers) else {}
+    )
+    for name, scores in sorted(
+        classes.attacks.items(), key=lambda e: (e[0] not in known, e[0] not in simulated)
+    ):
+        group = ("known" if name in known else "unknown") + ", simulated" * (name in simulated)
+        groups.setdefault(group, []).append(scores)
+    return {name: np.concatenate(group) for name, group in groups.items()}
+
+
+def _summary(
+    trained_on: str, name: str, scored: Scored, index: int, known: Collection[str]
+) -> Summary:
+    classes, threshold, groups = (
+        scored.classes(index),
+        scored.threshold,
+        _groups(scored, index, known),
+    )
+    positives, development = classes.positives, equal_error(scored, 0)
+    assert development is not None
+    both = len(positives) > 0 and bool(groups)
+    return Summary(
+        trained_on=trained_on,
+        tested_on=scored.protocols[index].name,
+        system=name,
+        dev_eer=development.value,
+        eer=equal_error(scored, index, interval=True),
+        min_dcf=metrics.min_dcf(positives, classes.spoofs) if both and classes.attacks else None,
+        frr=float(np.sum(positives < threshold) / max(1, len(positives))),
+        hter=metrics.rates_at(threshold, positives, groups.values())["hter"] if both else None,
+        far={group: float(np.mean(scores >= threshold)) for group, scores in groups.items()},
+        group_eer={
+            g: metrics.equal_error_rate(positives, scores) for g, scores in groups.items() if both
+        },
+    )

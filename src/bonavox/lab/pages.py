@@ -1,0 +1,75 @@
+"""Build a self-contained HTML page. Text is escaped unless it is `Markup`."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from bonavox.errors import InputError
+from bonavox.plots.figures import as_data_url
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #162221; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dddb } h3 { margin-bottom: .3rem }
+.wide { overflow-x: auto } img { max-width: 100% } li { margin-bottom: .4rem; overflow-wrap: anywhere }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
+th, td { padding: .25rem .6rem; border-bottom: 1px solid #e4eae9; text-align: right }
+th { color: #52625f; vertical-align: bottom } th:first-child, td:first-child, td.text { text-align: left }
+td small { color: #52625f; white-space: nowrap }
+"""
+
+
+class Markup(str):
+    pass
+
+
+def _html(content: object) -> str:
+    return content if isinstance(content, Markup) else escape(str(content))
+
+
+def tag(name: str, *content: object) -> Markup:
+    return Markup(f"<{name}>{''.join(map(_html, content))}</{name}>")
+
+
+def bullets(entries: Iterable[object]) -> Markup:
+    return tag("ul", *(tag("li", entry) for entry in entries))
+
+
+def percent(rate: float | None, interval: tuple[float, float] | None = None) -> Markup:
+    """A cell that is redder the higher its error rate."""
+    if rate is None:
+        return Markup("<td>&ndash;</td>")
+    bounds = (
+        f" <small>({100 * interval[0]:.1f}&ndash;{100 * interval[1]:.1f})</small>"
+        if interval
+        else ""
+    )
+    shade = f"rgba(220,60,30,{0.45 * min(1, 2 * rate):.2f})"
+    return Markup(f'<td style="background:{shade}">{100 * rate:.1f}{bounds}</td>')
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
+    def cell(content: object) -> Markup:
+        return (
+            content
+            if isinstance(content, Markup) and content.startswith("<td")
+            else tag("td", content)
+        )
+
+    head = tag("tr", *(tag("th", title) for title in header))
+    body = (tag("tr", *map(cell, row)) for row in rows)
+    return Markup(f'<div class="wide">{tag("table", head, *body)}</div>')
+
+
+def picture(drawn: Figure, description: str) -> Markup:
+    return Markup(f'<p><img alt="{escape(description)}" src="{as_data_url(drawn)}"></p>')
+
+
+def write_page(path: Path, title: str, parts: Iterable[Markup]) -> None:
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    content = "\n".join([tag("title", title), f"<style>{_STYLE}</style>", tag("h1", title), *parts])
+    try:
+        path.write_text(f'<!doctype html>\n<html lang="en">{head}\n{content}\n</html>\n', "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

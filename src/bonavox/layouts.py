@@ -1,0 +1,42 @@
+"""The score and key files of the ASVspoof challenges, which have no header."""
+
+from pathlib import Path
+
+from bonavox.errors import InputError
+from bonavox.labels import is_label
+from bonavox.tables import LABEL_COLUMN, PATH_COLUMN, Table, find_header, parse_table, read_lines
+
+SCORE_LAYOUTS = ("path score", "speaker path score", "path system label score")
+KEY_LAYOUTS = (
+    "path label",
+    "speaker path system label",  # 2015, and the verification keys of 2019
+    "speaker path - system label",  # 2019
+    "path label speaker text - system -",  # 2017, with the playback device as the attack
+    "speaker path - - system label - subset",  # 2021 LA
+    "speaker path - - - - system label - -",  # ASVspoof 5
+    "speaker path - - - - - system - label - subset",  # 2021 PA, likewise
+    "speaker path - - system label - subset - - - - -",  # 2021 DF
+)
+
+
+def read_listing(path: Path, needed: tuple[str, ...], layouts: tuple[str, ...]) -> Table:
+    """A table with a header, or one of these layouts, known by its number of columns."""
+    lines = read_lines(path)
+    if (header := find_header(lines, needed, PATH_COLUMN + LABEL_COLUMN)) is not None:
+        return parse_table(path, lines, *header)
+    numbers = [number for number, line in enumerate(lines, 1) if not line.isspace()]
+    first = lines[numbers[0] - 1].split() if numbers else []
+    names = next((layout.split() for layout in layouts if len(layout.split()) == len(first)), [])
+    if not names or ("label" in names and not is_label(first[names.index("label")])):
+        raise InputError(
+            f"{path} needs a header row with `path` and `{needed[0]}`, or the columns of an "
+            "ASVspoof file, separated by spaces."
+        )
+    # A mark after each line shows at once, and without a loop, whether all have the same width.
+    cells = " \0 ".join([lines[number - 1] for number in numbers]).split()
+    width = len(names) + 1
+    if len(cells) + 1 != width * len(numbers) or set(cells[width - 1 :: width]) - {"\0"}:
+        odd = next((n for n in numbers if len(lines[n - 1].split()) != len(names)), numbers[0])
+        raise InputError(f"{path}, line {odd}: this line does not have {len(names)} columns.")
+    columns = {name: cells[index::width] for index, name in enumerate(names) if name != "-"}
+    return Table(path, columns, numbers)

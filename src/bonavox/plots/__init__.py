@@ -1,0 +1,1 @@
+"""Figures, for the web page, the command line and the lab."""

@@ -1,0 +1,33 @@
+"""A spectrogram small enough to send to a browser, however long the recording."""
+
+import base64
+from dataclasses import dataclass
+
+import numpy as np
+
+from bonavox.arrays import Floats, Seconds
+from bonavox.audio import SAMPLE_RATE
+
+_MAX_COLUMNS, _WINDOW, _RANGE_DB = 1200, 512, 75
+
+
+@dataclass(frozen=True)
+class Spectrogram:
+    seconds: Seconds
+    top_hertz: float
+    columns: int
+    rows: int
+    levels: str
+    """Base64 of one byte for each cell, column by column from the lowest frequency up."""
+
+
+def overview(samples: Floats) -> Spectrogram:
+    padded = np.pad(samples, (0, max(0, _WINDOW - len(samples))))
+    columns = min(_MAX_COLUMNS, len(padded) // 64)
+    starts = np.linspace(0, len(padded) - _WINDOW, columns).astype(int)
+    cut = padded[starts[:, None] + np.arange(_WINDOW)] * np.hanning(_WINDOW)
+    decibels = 20 * np.log10(np.abs(np.fft.rfft(cut)[:, 1:]) + 1e-9)
+    loudest = max(float(np.quantile(decibels, 0.999)), -60)
+    levels = (255 * ((decibels - loudest) / _RANGE_DB + 1).clip(0, 1)).astype(np.uint8)
+    encoded = base64.b64encode(levels.tobytes()).decode()
+    return Spectrogram(len(samples) / SAMPLE_RATE, SAMPLE_RATE / 2, columns, _WINDOW // 2, encoded)

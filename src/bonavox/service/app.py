@@ -1,0 +1,128 @@
+"""Put the service together."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import TypeAdapter
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from bonavox.authenticator import Authenticator
+from bonavox.errors import BonavoxError, InputError, ModelError, StoreError
+from bonavox.scopes import Scope
+from bonavox.service.context import Service, needs
+from bonavox.service.gateway import Gateway, problem_response
+from bonavox.service.problems import MEDIA_TYPE, Problem, to_problem
+from bonavox.service.routes import calls, decisions, logins, speakers, watchlists
+from bonavox.service.settings import ServiceSettings
+
+_log = logging.getLogger(__name__)
+_WEB = Path(__file__).parent / "web"
+_SWEEP_SECONDS = 60
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": "An RFC 9457 problem.",
+        "content": {MEDIA_TYPE: {"schema": TypeAdapter(Problem).json_schema()}},
+    }
+    for status in ("4XX", 503)
+}
+
+
+def create_app(auth: Authenticator, settings: ServiceSettings) -> FastAPI:
+    service = Service(auth, settings)
+    app = FastAPI(
+        title="Bonavox",
+        version=version("bonavox"),
+        summary="Voice authentication that turns cloned and reused voices away.",
+        # FastAPI's own pages load their scripts from elsewhere.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=_lifespan,
+        responses=_PROBLEMS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    for routes in (speakers, decisions, logins, watchlists, calls):
+        app.include_router(routes.router, prefix="/v1")
+    _add_pages(app, service)
+    for kind in (
+        *(BonavoxError, HTTPException, ClientDisconnect, Exception),
+        *(RequestValidationError, WebSocketRequestValidationError),
+    ):
+        app.add_exception_handler(kind, _as_problem)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=settings.allowed_origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization"],
+    )
+    app.add_middleware(Gateway, service)
+    return app
+
+
+def _add_pages(app: FastAPI, service: Service) -> None:
+    @app.get("/healthz", tags=["operations"])
+    def health() -> dict[str, str]:
+        """Whether the store answers and opens with this replica's key."""
+        with service.auth.transaction():
+            return {"status": "ok"}
+
+    @app.get("/metrics", include_in_schema=False, dependencies=[Depends(needs(Scope.METRICS))])
+    def metrics() -> Response:
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    def console() -> FileResponse:
+        return FileResponse(_WEB / "index.html")
+
+    @app.get("/login", include_in_schema=False)
+    def login() -> FileResponse:
+        return FileResponse(_WEB / "login.html")
+
+    app.mount("/web", StaticFiles(directory=_WEB))
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    service: Service = app.state.service
+    sweeping = asyncio.create_task(_sweep(service.auth))
+    yield
+    sweeping.cancel()
+    service.workers.close()
+
+
+async def _sweep(auth: Authenticator) -> None:
+    """Erase the expired, and drop from memory those whom another process erased."""
+    while True:
+        try:
+            await asyncio.to_thread(auth.expire)
+        except BonavoxError as error:
+            _log.error("%s", error)
+        await asyncio.sleep(_SWEEP_SECONDS)
+
+
+async def _as_problem(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
+        error = InputError(" ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors()))
+    if isinstance(error, StoreError | ModelError):
+        _log.error("%s", error)
+    if isinstance(error, BonavoxError):
+        return problem_response(to_problem(error))
+    status, headers = HTTPStatus(400 if isinstance(error, ClientDisconnect) else 500), {}
+    if isinstance(error, HTTPException):
+        status, headers = HTTPStatus(error.status_code), dict(error.headers or {})
+    problem = Problem("about:blank", status.phrase, status.value, f"{status.description}.")
+    return problem_response(problem, headers)

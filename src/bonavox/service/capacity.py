@@ -1,0 +1,69 @@
+"""Bound what callers can make the service hold and do, and refuse the rest at once."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from bonavox.errors import RateLimitError, ServiceError
+from bonavox.parallel import core_count, worker_pool
+
+_Outcome = TypeVar("_Outcome")
+
+
+class Allowance:
+    """For the event loop's thread only."""
+
+    def __init__(self, most: float, what: str) -> None:
+        self._most, self._what = most, what
+        self.used = 0
+
+    def check(self, amount: int = 1) -> None:
+        if self.used + amount > self._most:
+            raise ServiceError(f"The service has too many {self._what}. Try again in a moment.")
+
+    def take(self, amount: int) -> None:
+        self.check(amount)
+        self.used += amount
+
+    def release(self, amount: int) -> None:
+        self.used -= amount
+
+    @contextmanager
+    def taking(self) -> Iterator[None]:
+        self.take(1)
+        try:
+            yield
+        finally:
+            self.release(1)
+
+
+class Workers:
+    def __init__(self, max_waiting: int) -> None:
+        # One more than the cores, since each also waits for the database.
+        threads = core_count() + 1
+        self._pool = worker_pool(threads)
+        self.places = Allowance(threads + max_waiting, "recordings waiting")
+
+    async def run(self, work: Callable[[], _Outcome]) -> _Outcome:
+        return await asyncio.wrap_future(self._pool.submit(work))
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+
+class RateLimiter:
+    """A bucket for each key that holds a minute's requests. For the event loop's thread only."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute = per_minute
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def take(self, key: str) -> None:
+        now = time.monotonic()
+        left, then = self._buckets.get(key, (self._per_minute, now))
+        left = min(self._per_minute, left + (now - then) * self._per_minute / 60)
+        if left < 1:
+            raise RateLimitError(f"This key may make {self._per_minute} requests a minute.")
+        self._buckets[key] = left - 1, now

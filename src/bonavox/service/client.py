@@ -1,0 +1,267 @@
+"""Call a Bonavox service, and get the library's own results and errors back."""
+
+import io
+import os
+import ssl
+import wave
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx2
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+from websockets.exceptions import ConnectionClosed, ConnectionClosedOK, InvalidStatus
+from websockets.sync.client import ClientConnection, connect
+
+from bonavox.audio import SAMPLE_RATE, Audio, Recording
+from bonavox.audio.decoding import as_list
+from bonavox.errors import AudioError, BonavoxError, ServiceError
+from bonavox.names import canonical_name
+from bonavox.results import (
+    AuditEntry,
+    CallEvent,
+    Challenge,
+    Enrollment,
+    Login,
+    PersonalData,
+    Result,
+    Speaker,
+    WatchedVoice,
+)
+from bonavox.service.problems import Problem, to_error
+
+_Answer = TypeVar("_Answer")
+
+
+class Client:
+    """Its methods are those of `Authenticator`. `ca_file` trusts a private certificate."""
+
+    def __init__(
+        self, url: str, api_key: str, *, timeout: float = 120, ca_file: str | Path | None = None
+    ) -> None:
+        self._tls = ssl.create_default_context(cafile=ca_file) if ca_file else None
+        self._authorization = {"Authorization": f"Bearer {api_key.strip()}"}
+        self._http = httpx2.Client(
+            base_url=f"{url.rstrip('/')}/v1/",
+            headers=self._authorization,
+            timeout=timeout,
+            verify=self._tls or True,
+        )
+
+    def enroll(
+        self,
+        name: str,
+        audio: Audio | Iterable[Audio],
+        *,
+        consent: str | None = None,
+        channel: int | None = None,
+    ) -> Enrollment:
+        """Recordings are sent one by one, in the order given."""
+        path, bodies = of_speaker(name, "enroll"), list(map(_file_content, as_list(audio)))
+        steps = [
+            self.ask(Enrollment, "POST", path, body, consent=consent, channel=channel)
+            for body in bodies
+        ]
+        clips, last = tuple(step.clips[0] for step in steps), steps[-1]
+        return Enrollment(last.name, clips, last.speech_seconds, last.seconds_needed)
+
+    def challenge(self, name: str) -> Challenge:
+        return self.ask(Challenge, "POST", of_speaker(name, "challenges"))
+
+    def verify(
+        self,
+        name: str,
+        audio: Audio,
+        *,
+        challenge: Challenge | str | None = None,
+        channel: int | None = None,
+    ) -> Result:
+        answered = challenge.id if isinstance(challenge, Challenge) else challenge
+        return self._judge(of_speaker(name, "verify"), audio, challenge=answered, channel=channel)
+
+    def identify(self, audio: Audio, *, channel: int | None = None) -> Result:
+        return self._judge("identify", audio, channel=channel)
+
+    def check(self, audio: Audio, *, channel: int | None = None) -> Result:
+        return self._judge("check", audio, channel=channel)
+
+    def start_login(self, name: str) -> Login:
+        return self.ask(Login, "POST", of_speaker(name, "logins"))
+
+    def login(self, login_id: str) -> Login:
+        return self.ask(Login, "GET", f"logins/{_segment(login_id)}")
+
+    @contextmanager
+    def call(
+        self, name: str, *, encoding: str = "pcm_s16le", sample_rate: int | None = None
+    ) -> Iterator["RemoteCall"]:
+        query = _given(encoding=encoding, sample_rate=sample_rate)
+        url = self._http.build_request("GET", of_speaker(name, "call"), params=query).url
+        try:
+            connection = connect(
+                f"ws{str(url).removeprefix('http')}",
+                additional_headers=self._authorization,
+                ssl=self._tls,
+                compression=None,
+            )
+        except InvalidStatus as error:
+            raise _error(error.response.status_code, bytes(error.response.body)) from None
+        except OSError as error:
+            raise ServiceError(f"Cannot reach the service: {error}.") from None
+        with connection:
+            yield RemoteCall(connection)
+
+    def speaker(self, name: str) -> Speaker:
+        return self.ask(Speaker, "GET", of_speaker(name))
+
+    def speakers(self) -> list[Speaker]:
+        found: list[Speaker] = []
+        after = None
+        while True:
+            page = self.ask(dict[str, Any], "GET", "speakers", after=after, limit=1000)
+            found += TypeAdapter(list[Speaker]).validate_python(page["speakers"])
+            if (after := page["next"]) is None:
+                return found
+
+    def delete(self, name: str) -> None:
+        self.send("DELETE", of_speaker(name))
+
+    def unlock(self, name: str) -> None:
+        self.send("POST", of_speaker(name, "unlock"))
+
+    def opt_out(self, name: str) -> None:
+        self.send("PUT", of_speaker(name, "opt-out"))
+
+    def opt_in(self, name: str) -> None:
+        self.send("DELETE", of_speaker(name, "opt-out"))
+
+    def export(self, name: str, *, voiceprint: bool = False) -> PersonalData:
+        return self.ask(PersonalData, "GET", of_speaker(name, "export"), voiceprint=voiceprint)
+
+    def audit_log(
+        self, name: str | None = None, *, limit: int = 100, before: int | None = None
+    ) -> list[AuditEntry]:
+        return self.ask(list[AuditEntry], "GET", "audit", speaker=name, limit=limit, before=before)
+
+    def watch(
+        self, watchlist: str, name: str, audio: Audio, *, channel: int | None = None
+    ) -> Result:
+        return self._judge(_of_watched(watchlist, name), audio, channel=channel)
+
+    def unwatch(self, watchlist: str, name: str) -> None:
+        self.send("DELETE", _of_watched(watchlist, name))
+
+    def watched(self) -> list[WatchedVoice]:
+        return self.ask(list[WatchedVoice], "GET", "watchlists")
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def send(self, method: str, path: str, body: bytes | None = None, **query: Any) -> bytes:
+        """Any request under `/v1/`."""
+        try:
+            response = self._http.request(method, path, content=body, params=_given(**query))
+        except httpx2.HTTPError as error:
+            raise ServiceError(f"Cannot reach the service: {error}.") from None
+        if not response.is_success:
+            raise _error(response.status_code, response.content)
+        return response.content
+
+    def ask(
+        self, kind: type[_Answer], method: str, path: str, body: bytes | None = None, **query: Any
+    ) -> _Answer:
+        try:
+            return TypeAdapter(kind).validate_json(self.send(method, path, body, **query))
+        except ValidationError:
+            raise ServiceError(
+                "The answer is not one that this client knows. Check the URL."
+            ) from None
+
+    def _judge(self, path: str, audio: Audio, **query: Any) -> Result:
+        return self.ask(Result, "POST", path, _file_content(audio), **query)
+
+
+class RemoteCall:
+    """Like the library's `Call`, but an event comes back with a later `feed`, or with `end`."""
+
+    def __init__(self, connection: ClientConnection) -> None:
+        self._connection = connection
+        self.result: Result | None = None
+        self.over = False
+
+    def feed(self, chunk: bytes) -> list[CallEvent]:
+        return self._exchange([chunk[at : at + 2**16] for at in range(0, len(chunk), 2**16)], 0)
+
+    def end(self) -> list[CallEvent]:
+        return self._exchange(["end"], None)
+
+    def _exchange(self, messages: Iterable[bytes | str], timeout: float | None) -> list[CallEvent]:
+        events = []
+        with suppress(ConnectionClosed):
+            for message in messages:
+                self._connection.send(message)
+        try:
+            while True:
+                events.append(TypeAdapter(CallEvent).validate_json(self._connection.recv(timeout)))
+                if events[-1].result is not None:
+                    self.result = events[-1].result
+        except TimeoutError:
+            pass
+        except ConnectionClosedOK:
+            self.over = True
+        except ConnectionClosed as error:
+            # A call that nobody watches any more must not go on looking accepted.
+            self.result, self.over = None, True
+            raise ServiceError(f"The call was broken off: {error}.") from None
+        return events
+
+
+def of_speaker(name: str, *action: str) -> str:
+    return "/".join(["speakers", _segment(name), *action])
+
+
+def _of_watched(watchlist: str, name: str) -> str:
+    return f"watchlists/{_segment(watchlist)}/voices/{_segment(name)}"
+
+
+def _segment(text: str) -> str:
+    # A bare dot or two would be taken for a step in the path.
+    return quote(canonical_name(text), safe="").replace(".", "%2E")
+
+
+def _given(**query: Any) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}
+
+
+def _error(status: int, body: bytes) -> BonavoxError:
+    try:
+        return to_error(TypeAdapter(Problem).validate_json(body))
+    except ValidationError:
+        return ServiceError(f"The service answered with status {status}.")
+
+
+def _file_content(audio: Audio) -> bytes:
+    if isinstance(audio, str | os.PathLike):
+        try:
+            return Path(audio).read_bytes()
+        except OSError as error:
+            raise AudioError(f"Cannot read {audio}: {error.strerror}.") from None
+    if isinstance(audio, bytes | bytearray | memoryview):
+        return bytes(audio)
+    if not isinstance(audio, tuple | Recording) and hasattr(audio, "read"):
+        return audio.read()
+    sides = np.stack(Recording.load(audio).sides, axis=1)
+    file = io.BytesIO()
+    with wave.open(file, "wb") as wav:
+        wav.setparams((sides.shape[1], 4, SAMPLE_RATE, 0, "NONE", ""))
+        wav.writeframes((sides / (np.abs(sides).max() or 1) * 2**30).astype("<i4").tobytes())
+    return file.getvalue()

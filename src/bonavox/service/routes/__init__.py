@@ -1,0 +1,1 @@
+"""The routes under `/v1`. Each parses, calls the library and returns its result."""

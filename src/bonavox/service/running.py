@@ -1,0 +1,103 @@
+"""Start the service, and stop it cleanly."""
+
+import ipaddress
+import logging
+import signal
+import socket
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+
+from bonavox.authenticator import Authenticator
+from bonavox.challenge.words import check_words
+from bonavox.errors import InputError, ServiceError
+from bonavox.scopes import Scope
+from bonavox.service.app import create_app
+from bonavox.service.settings import ServiceSettings
+from bonavox.service.telemetry import JsonLines
+from bonavox.speaker.encoder import check_signal
+
+_log = logging.getLogger(__name__)
+_SHUTDOWN_SECONDS = 30
+_MAX_FRAME_BYTES = 2**20
+
+
+def serve(
+    host: str,
+    port: int,
+    certificate: Path | None,
+    key: Path | None,
+    announce: Callable[[str], None],
+) -> None:
+    """Until SIGINT or SIGTERM, which let the requests under way finish."""
+    settings = ServiceSettings()
+    _check_certificate(certificate, key)
+    with Authenticator() as auth, _listen(host, port) as listener:
+        with auth.transaction() as transaction:
+            versions = auth.versions_for(transaction)
+        # A damaged model stops the start, and not the first caller.
+        auth.examiner.load(versions[0])
+        check_words(check_signal(), "0")
+        config = uvicorn.Config(
+            create_app(auth, settings),
+            ssl_certfile=certificate,
+            ssl_keyfile=key,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws_max_size=_MAX_FRAME_BYTES,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        if secret := first_key(auth):
+            announce(f"Your first API key, with every scope, is shown only this once: {secret}")
+        address, port = listener.getsockname()[:2]
+        shown = f"[{address}]" if ":" in address else address
+        _log_as_json()
+        if certificate is None and not ipaddress.ip_address(address).is_loopback:
+            _log.warning("Keys and audio cross the network in the clear, unless a proxy adds TLS.")
+        # Once it has stopped, the server raises the signal again, which would hide a clean exit.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        announce(f"Bonavox is at {'https' if certificate else 'http'}://{shown}:{port}")
+        server.run([listener])
+
+
+def first_key(auth: Authenticator) -> str | None:
+    with auth.store.transaction(alone=True) as transaction:
+        if transaction.api_keys.every():
+            return None
+        return transaction.api_keys.create("admin", Scope, auth.clock())
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise ServiceError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    # Connections inherit it. Without it, each answer waits 40 ms between its head and its body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _check_certificate(certificate: Path | None, key: Path | None) -> None:
+    if certificate is None and key is not None:
+        raise InputError("--tls-key needs --tls-cert.")
+    if certificate is not None:
+        try:
+            ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(certificate, key)
+        except OSError as error:
+            raise InputError(f"Cannot use {certificate} and its key for TLS: {error}.") from None
+
+
+def _log_as_json() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.getLogger("bonavox").handlers.clear()
+    logging.getLogger("bonavox").setLevel(logging.INFO)
+    # Below warnings, the server logs the paths of WebSockets, which hold names.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -1,0 +1,29 @@
+"""What an operator can set for the service alone."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints, field_validator
+from pydantic_settings import NoDecode
+
+from bonavox.settings import EnvironmentSettings
+
+_Origin = Annotated[str, StringConstraints(pattern=r"^https?://[A-Za-z0-9.:\[\]-]+$")]
+
+
+class ServiceSettings(EnvironmentSettings):
+    max_upload_megabytes: float = Field(default=64, gt=0, le=4096)
+    max_audio_seconds: float = Field(default=600, ge=1, le=1800)
+    idle_seconds: float = Field(default=30, gt=0, le=3600)
+    requests_per_minute: int = Field(default=3000, ge=1)
+    max_waiting: int = Field(default=32, ge=0)
+    max_calls: int = Field(default=16, ge=0)
+    max_call_seconds: float = Field(default=7200, ge=1)
+    allowed_origins: Annotated[list[_Origin], NoDecode] = Field(default_factory=list)
+    private_mode: bool = False
+
+    @field_validator("allowed_origins", mode="before")
+    @classmethod
+    def _as_typed(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return [origin.rstrip("/").lower() for origin in value.replace(",", " ").split()]

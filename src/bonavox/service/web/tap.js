@@ -1,0 +1,8 @@
+// Runs on the audio thread, and hands each block of samples to the page.
+
+registerProcessor("tap", class extends AudioWorkletProcessor {
+  process([[samples]]) {
+    if (samples) this.port.postMessage(samples.slice());
+    return true;
+  }
+});

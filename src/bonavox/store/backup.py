@@ -1,0 +1,112 @@
+"""Back up and restore, between any two databases. A backup is a store's pair of SQLite files."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, Table, delete, func, insert, select, text
+
+from bonavox.errors import InputError, StoreError
+from bonavox.settings import Settings
+from bonavox.store import schema
+from bonavox.store.database import Store, is_empty, run_migrations
+from bonavox.store.engines import keys_file_of, open_database, sqlite_database
+
+_ROWS_PER_BATCH = 1000
+# A challenge is never copied, so no backup can make a spent one fresh.
+_COPIED = [table for table in schema.metadata.sorted_tables if table is not schema.challenges]
+_KEYS_MARK = 0x42564B42
+
+
+def back_up(settings: Settings, data: Path | None, keys: Path | None, tuning: bytes | None) -> None:
+    """Each file appears whole. That of the keys replaces the last, which completes erasures."""
+    if data is not None and (data.exists() or data == keys):
+        raise InputError(f"{data} is taken. Give each data backup a new name.")
+    if keys is not None and keys.exists() and not _is_key_backup(keys):
+        raise InputError(f"{keys} exists and is no key backup, so it is not replaced.")
+    with _drafts(keys or data) as draft, closing(Store(settings)) as store:
+        copy = sqlite_database(draft)
+        try:
+            with store.transaction(alone=True) as source, copy.connection() as target:
+                run_migrations(target)
+                for table in _COPIED:
+                    if keys if table.schema else data:
+                        _copy(table, source.connection, target)
+                target.execute(text("CREATE TABLE tuning (content BLOB)"))
+                target.execute(text("INSERT INTO tuning VALUES (:content)"), {"content": tuning})
+                target.execute(text(f"PRAGMA {schema.KEY_SCHEMA}.application_id = {_KEYS_MARK}"))
+        finally:
+            copy.engine.dispose()
+        if keys is not None:
+            keys_file_of(draft).replace(keys)
+        if data is not None:
+            with _drafts(data) as beside:
+                Path(shutil.move(draft, beside)).replace(data)
+
+
+def restore(settings: Settings, data: Path, keys: Path) -> bytes | None:
+    """Fill an empty store. Returns the tuning that was saved with the data."""
+    database = open_database(settings)
+    with _drafts(settings.home / "restored") as draft:
+        for backup, copy in ((data, draft), (keys, keys_file_of(draft))):
+            shutil.copyfile(backup, copy)
+        if not _is_key_backup(keys) or _is_key_backup(data) or not data.stat().st_size:
+            raise InputError(f"{data} must be a data backup, and {keys} a key backup.")
+        try:
+            with (
+                closing(Store(settings, sqlite_database(draft))) as saved,
+                saved.transaction() as source,
+                database.connection(alone=True) as target,
+            ):
+                if not is_empty(database, target):
+                    raise StoreError(
+                        f"{database.data_place} holds a store. Restore to an empty one."
+                    )
+                _drop_erased(source.connection)
+                run_migrations(target)
+                for table in _COPIED:
+                    _copy(table, source.connection, target)
+                tuning: bytes | None = source.connection.scalar(text("SELECT content FROM tuning"))
+                return tuning
+        finally:
+            database.engine.dispose()
+
+
+@contextmanager
+def _drafts(beside: Path | None) -> Iterator[Path]:
+    if beside is None:
+        raise InputError("Name a file for the data, for the keys, or for both.")
+    try:
+        beside.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".bonavox-", dir=beside.parent) as folder:
+            yield Path(folder) / "backup.db"
+    except OSError as error:
+        raise StoreError(f"Cannot use {error.filename or beside}: {error.strerror}.") from None
+
+
+def _is_key_backup(file: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)) as backup:
+            return bool(backup.execute("PRAGMA application_id").fetchone()[0] == _KEYS_MARK)
+    except sqlite3.Error:
+        return False
+
+
+def _drop_erased(connection: Connection) -> None:
+    """A speaker needs both halves: the erased have no key, and the newest no data."""
+    keyed, speakers = select(schema.speaker_keys.c.speaker_id), schema.speakers
+    connection.execute(delete(speakers).where(speakers.c.id.not_in(keyed)))
+    for table in (schema.speaker_keys, schema.fingerprints, schema.attempts):
+        connection.execute(delete(table).where(table.c.speaker_id.not_in(select(speakers.c.id))))
+
+
+def _copy(table: Table, source: Connection, target: Connection) -> None:
+    rows = source.execute(select(table), execution_options={"yield_per": _ROWS_PER_BATCH})
+    for batch in rows.mappings().partitions():
+        target.execute(insert(table), list(map(dict, batch)))
+    if target.dialect.name == "postgresql" and table.autoincrement_column is not None:
+        sequence = func.pg_get_serial_sequence(table.name, "id")
+        target.execute(select(func.setval(sequence, func.max(table.c.id))))

@@ -1,0 +1,67 @@
+"""Single-use challenges: spoken prompts, and the private mode's nonces."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
+
+from bonavox.store.schema import challenges
+from bonavox.store.session import Session, digest
+
+ChallengeKind = Literal["spoken", "private", "private_enrollment"]
+
+
+@dataclass(frozen=True)
+class ChallengeRecord:
+    id: str
+    name: str
+    kind: ChallengeKind
+    prompt: str
+    issued_at: float
+    expires_at: float
+    issuer: str | None
+    token_hash: str | None = None
+    charge: int | None = None
+    """The rejection that was counted in advance for it."""
+    spent: bool = False
+    outcome: str | None = None
+
+
+class Challenges:
+    def __init__(self, session: Session) -> None:
+        self._session, self._execute = session, session.connection.execute
+
+    def add(self, record: ChallengeRecord) -> None:
+        self._execute(insert(challenges), asdict(record))
+
+    def issued_since(self, name: str, time: float) -> int:
+        self._session.lock(name)
+        recent = (challenges.c.name == name, challenges.c.issued_at > time)
+        return self._execute(select(func.count()).where(*recent)).scalar_one()
+
+    def drop_issued_before(self, time: float) -> None:
+        # Skipping rows that others hold keeps two replicas from waiting on each other.
+        old = select(challenges.c.id).where(challenges.c.issued_at <= time)
+        self._execute(
+            delete(challenges).where(challenges.c.id.in_(old.with_for_update(skip_locked=True)))
+        )
+
+    def get(self, challenge_id: str) -> ChallengeRecord | None:
+        return self._find(challenges.c.id == challenge_id) if challenge_id.isalnum() else None
+
+    def with_token(self, token: str) -> ChallengeRecord | None:
+        return self._find(challenges.c.token_hash == digest(token))
+
+    def spend(self, challenge_id: str) -> bool:
+        """True for one caller only."""
+        unspent = update(challenges).where(challenges.c.id == challenge_id, ~challenges.c.spent)
+        return self._execute(unspent, {"spent": True}).rowcount == 1
+
+    def set_outcome(self, challenge_id: str, outcome: str) -> None:
+        self._execute(
+            update(challenges).where(challenges.c.id == challenge_id), {"outcome": outcome}
+        )
+
+    def _find(self, condition: ColumnElement[bool]) -> ChallengeRecord | None:
+        row = self._execute(select(challenges).where(condition)).mappings().one_or_none()
+        return None if row is None else ChallengeRecord(**dict(row))

@@ -1,0 +1,80 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from bonavox import Settings
+from bonavox.audio import find_speech
+from bonavox.examiner import Examiner
+from support import run, sample, voice, write_rows
+
+pytest.importorskip("torch")
+
+from bonavox.lab.attacks.analysis import Analysis
+from bonavox.lab.attacks.conversion import CONVERSIONS, Voices
+from bonavox.lab.attacks.synthesis import artificial_signal, spliced_units
+from bonavox.lab.simulations import CHANNELS, VOCODERS, simulate
+
+
+@pytest.fixture
+def likeness(campplus):
+    """The cosine to the owner's enrolled voice."""
+    encoder = Examiner(Settings()).recogniser.encoder
+    enrolled = encoder.embed(speech("owner-1", "owner-2"))
+    return lambda samples: float(encoder.embed(samples) @ enrolled)
+
+
+def speech(*names):
+    return find_speech(voice(*names)).samples
+
+
+def test_vocoders_and_channels_keep_the_voice_and_change_the_samples(likeness):
+    original = speech("owner-3")[:48_000]
+    for name in [*VOCODERS, *CHANNELS.keys() - {"live"}, "replay"]:
+        made = simulate(name, original, np.random.default_rng(0))
+        assert likeness(made) > 0.4, name
+        assert np.abs(made - original).mean() > 1e-3, name
+
+
+def test_each_conversion_moves_the_voice_toward_its_target(likeness):
+    attacker, material = speech("neighbour-1")[:48_000], speech("owner-3", "owner-5")
+    voices, before = Voices(Analysis.of(attacker), Analysis.of(material)), likeness(attacker)
+    for name, convert in CONVERSIONS.items():
+        assert likeness(convert(voices, np.random.default_rng(0))) > before + 0.05, name
+    assert likeness(spliced_units(voices, material)) > before + 0.2
+
+
+def test_tuning_raises_the_score_of_an_artificial_signal(likeness):
+    once, tuned = (
+        artificial_signal(likeness, np.random.default_rng(0), queries=n) for n in (1, 25)
+    )
+    assert likeness(tuned) > likeness(once) + 0.03
+
+
+def test_an_audit_reports_and_leaves_the_users_store_alone(auth, home, tmp_path, monkeypatch):
+    for folder, names in {
+        "<i>a": ("owner-1", "owner-2", "owner-3"),
+        "b": ("neighbour-1", "neighbour-2", "neighbour-3"),
+    }.items():
+        (tmp_path / "people" / folder).mkdir(parents=True)
+        for name in names:
+            shutil.copy(sample(name), tmp_path / "people" / folder)
+    (tmp_path / "people/b/0-broken.wav").touch()
+    groups = write_rows(tmp_path / "groups.tsv", ["Speaker", "Group"], ("<i>a", "<u>x"), ("b", "y"))
+    monkeypatch.setenv("BONAVOX_ENROLLMENT_SECONDS", "3")
+    monkeypatch.setenv("BONAVOX_DATABASE_URL", f"sqlite:///{home}/bonavox.db")
+    before = {file: file.read_bytes() for file in home.iterdir()}
+    options = ["--groups", groups, "--trials", 1, "--json", "-o", tmp_path / "audit.html"]
+    outcome = run("lab", "audit", tmp_path / "people", *options)
+    found = {row["name"]: row for row in map(json.loads, outcome.stdout.splitlines())}
+    assert {*VOCODERS, *CONVERSIONS, "closest stranger", "tuned buzz", "mu_law"} < set(found)
+    stolen, unheard = (found[f"{kind} recording"]["passed"] for kind in ("enrollment", "unheard"))
+    assert (stolen["+ synthesis"], stolen["+ reuse"]) == (2, 0)
+    assert unheard["+ reuse"] > unheard["+ challenge"] == 0
+    page = (tmp_path / "audit.html").read_text()
+    assert all(
+        text in page
+        for text in ("Use challenges", "&lt;u&gt;x", "0-broken.wav", "Text to speech was not")
+    )
+    assert before == {file: file.read_bytes() for file in home.iterdir()}

@@ -1,0 +1,124 @@
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from bonavox import Authenticator, Defence, RateLimitError, Reason, Settings
+from bonavox.audio import Recording, find_speech
+from bonavox.challenge.words import Words, check_words
+from bonavox.policy.challenges import random_prompt
+from bonavox.policy.decisions import says_prompt
+from support import (
+    ANSWER,
+    ANSWER_DIGITS,
+    DIGITS,
+    audio,
+    on_both_databases,
+    rig,
+    run_json,
+    sample,
+    voice,
+)
+
+
+def samples_of(*files):
+    return np.concatenate([find_speech(Recording.load(file).mono()).samples for file in files])
+
+
+def answer(auth, recording, prompt=ANSWER_DIGITS):
+    challenge = auth.challenge("caller")
+    rig(auth, prompt)
+    return auth.verify("caller", recording, challenge=challenge)
+
+
+def test_prompts_are_even_and_repeat_no_digit():
+    prompts = [random_prompt(8) for _ in range(2000)]
+    assert len(set(prompts)) > 1990
+    assert not any(a == b for prompt in prompts for a, b in pairwise(prompt))
+    assert all(1300 < count < 1900 for count in Counter("".join(prompts)).values())
+
+
+def test_the_right_voice_with_the_right_words_passes(caller):
+    result = answer(caller, ANSWER)
+    assert (bool(result), result.challenged) == (True, True)
+    assert {Defence.WORDS, Defence.VOICE, Defence.SYNTHESIS, Defence.REUSE} < set(result.defences)
+    assert caller.audit_log()[0].challenged
+
+
+def test_a_passive_result_says_that_no_words_were_checked(auth):
+    result = auth.verify("owner", sample("owner-3"))
+    assert (bool(result), result.challenged) == (True, False)
+    assert Defence.WORDS not in result.defences
+
+
+@pytest.mark.parametrize("prompt", ["2683902", "268380", "26838021", "683802", "7105914"])
+def test_other_digits_are_a_counted_rejection(caller, prompt):
+    result = answer(caller, ANSWER, prompt)
+    assert (result.reasons, result.challenged) == ((Reason.WRONG_WORDS,), False)
+    assert caller.export("caller").rejections == 1
+
+
+def test_saying_many_digits_does_not_pass(shared):
+    said = samples_of(*sorted(DIGITS.glob("f[ae]*/*.wav"))[:4], ANSWER)
+    assert not says_prompt(check_words(said, ANSWER_DIGITS))
+    assert not says_prompt(check_words(np.tile(said, 5), ANSWER_DIGITS))
+
+
+def test_the_voice_is_judged_where_the_digits_are(caller):
+    """A thief says the digits, then plays a long recording of the victim."""
+    caller.enroll("owner", [sample("owner-1"), sample("owner-2")])
+    challenge = caller.challenge("owner")
+    rig(caller)
+    both = np.concatenate([samples_of(ANSWER), samples_of(sample("owner-3"), sample("owner-5"))])
+    result = caller.verify("owner", audio(both), challenge=challenge)
+    assert not result
+    short = np.concatenate([samples_of(ANSWER), samples_of(sample("neighbour-1"))[8000:24_000]])
+    evidence = caller.examiner.examine(audio(short), prompt=ANSWER_DIGITS)
+    assert says_prompt(evidence.words)
+    assert evidence.voice.voiceprint.seconds < len(short) / 16_000 - 0.5
+
+
+def test_no_other_speech_fits_between_the_digits(shared):
+    said = samples_of(ANSWER)
+    inserted = np.insert(said, len(said) // 2, find_speech(voice("neighbour-1")).samples[:32_000])
+    assert not says_prompt(check_words(inserted, ANSWER_DIGITS))
+    assert not says_prompt(Words(0.0, slice(0, 16_000 * 12), 8))
+
+
+@on_both_databases
+def test_a_challenge_is_for_one_speaker_once_and_soon(auth, clock):
+    auth.enroll("other", sample("neighbour-1"))
+    once, late, foreign = auth.challenge("owner"), auth.challenge("owner"), auth.challenge("other")
+
+    def reasons(challenge):
+        return auth.verify("owner", sample("owner-3"), challenge=challenge).reasons
+
+    assert reasons(foreign) == reasons("no\0such") == (Reason.CHALLENGE_INVALID,)
+    assert reasons(once) == (Reason.WRONG_WORDS,)
+    assert reasons(once) == (Reason.CHALLENGE_INVALID,)
+    clock.now += 120
+    assert reasons(late) == (Reason.CHALLENGE_EXPIRED,)
+
+
+@on_both_databases
+def test_prompts_cannot_be_drawn_until_one_suits(auth, clock):
+    with Authenticator(Settings(challenges_per_hour=2), clock=clock) as strict:
+        for name in ("owner", "nobody"):
+            for _ in range(2):
+                strict.challenge(name, discreet=True)
+            with pytest.raises(RateLimitError):
+                strict.challenge(name, discreet=True)
+        clock.now += 3600
+        assert len(strict.challenge("owner").prompt) == 8
+
+
+def test_the_command_line_issues_and_checks(caller, tmp_path):
+    _, (challenge,) = run_json("challenge", "caller")
+    rig(caller)
+    (tmp_path / "empty.wav").touch()
+    assert (
+        run_json("verify", "caller", tmp_path / "empty.wav", "--challenge", challenge["id"])[0] == 2
+    )
+    status, (result,) = run_json("verify", "caller", ANSWER, "--challenge", challenge["id"])
+    assert (status, result["challenged"]) == (0, True)
