@@ -4,8 +4,8 @@ import shutil
 import numpy as np
 import pytest
 
-from bonavox import Settings
-from bonavox.audio import find_speech
+from bonavox import Settings, features
+from bonavox.audio import Recording, find_speech
 from bonavox.examiner import Examiner
 from support import run, sample, voice, write_rows
 
@@ -37,12 +37,25 @@ def test_vocoders_and_channels_keep_the_voice_and_change_the_samples(likeness):
         assert np.abs(made - original).mean() > 1e-3, name
 
 
-def test_each_conversion_moves_the_voice_toward_its_target(likeness):
-    attacker, material = speech("neighbour-1")[:48_000], speech("owner-3", "owner-5")
-    voices, before = Voices(Analysis.of(attacker), Analysis.of(material)), likeness(attacker)
-    for name, convert in CONVERSIONS.items():
-        assert likeness(convert(voices, np.random.default_rng(0))) > before + 0.05, name
-    assert likeness(spliced_units(voices, material)) > before + 0.2
+def test_each_conversion_moves_the_voice_toward_its_target(shared):
+    encoder, gains = Examiner(Settings()).recogniser.encoder, {}
+    folders = [sorted(folder.iterdir()) for folder in sorted((shared / "speech/read").iterdir())[:8]]
+    for own, other in zip(folders[:4], folders[4:], strict=True):
+        enrolled, material, attacker = (
+            find_speech(np.concatenate([Recording.load(file).mono() for file in files])).samples
+            for files in (own[:1], own[1:3], other[:1])
+        )
+        attacker, voiceprint = attacker[:40_000], encoder.embed(enrolled)
+        voices = Voices(Analysis.of(attacker), Analysis.of(material))
+        made = {name: f(voices, np.random.default_rng(0)) for name, f in CONVERSIONS.items()}
+        # The encoder takes the mean spectrum out, so only a model that keeps it can see a tilt.
+        spectra = (material, attacker, made.pop("slope_shifting"))
+        victim, was, now = (features.mfcc(s, 16_000)[:, 1].mean() for s in spectra)
+        gains.setdefault("slope_shifting", []).append(abs(was - victim) - abs(now - victim))
+        for name, samples in {**made, "spliced": spliced_units(voices, material)}.items():
+            gain = (encoder.embed(samples) - encoder.embed(attacker)) @ voiceprint
+            gains.setdefault(name, []).append(gain)
+    assert {name: np.mean(found) > 0.05 for name, found in gains.items()} == dict.fromkeys(gains, True)
 
 
 def test_tuning_raises_the_score_of_an_artificial_signal(likeness):

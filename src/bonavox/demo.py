@@ -28,13 +28,15 @@ class Scene:
     result: Result
 
 
+def throwaway_settings(home: Path) -> Settings:
+    """Only the choice of encoder comes from the user's settings, and never their store or key."""
+    user = Settings()
+    return Settings.model_construct(home=home, models=user.models, encoder=user.encoder)
+
+
 def run_demo() -> Iterator[Enrollment | Scene]:
     with tempfile.TemporaryDirectory(prefix="bonavox-demo-") as home:
-        # Only the choice of encoder comes from the user's settings, and never their store or key.
-        user = Settings()
-        settings = Settings.model_construct(
-            home=Path(home), models=user.models, encoder=user.encoder
-        )
+        settings = throwaway_settings(Path(home))
         with Authenticator(settings) as authenticator:
             yield authenticator.enroll(_NAME, ENROLLMENT)
             for title, name, expected in _SCENES:

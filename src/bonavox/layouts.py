@@ -13,7 +13,7 @@ KEY_LAYOUTS = (
     "speaker path - system label",  # 2019
     "path label speaker text - system -",  # 2017, with the playback device as the attack
     "speaker path - - system label - subset",  # 2021 LA
-    "speaker path - - - - system label - -",  # ASVspoof 5
+    "speaker path - - - - - system label -",  # ASVspoof 5
     "speaker path - - - - - system - label - subset",  # 2021 PA, likewise
     "speaker path - - system label - subset - - - - -",  # 2021 DF
 )

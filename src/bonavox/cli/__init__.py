@@ -10,6 +10,7 @@ import typer
 from bonavox.cli import (
     lab,
     measuring,
+    private,
     screening,
     service,
     speakers,
@@ -26,6 +27,7 @@ for group in (verifying, screening, speakers, measuring, tuning, service):
 app.add_typer(service.keys, name="keys")
 app.add_typer(watchlists.commands, name="watchlist")
 app.add_typer(store.commands, name="store")
+app.add_typer(private.commands, name="private")
 app.add_typer(lab.commands, name="lab")
 
 

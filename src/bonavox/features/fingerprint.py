@@ -58,7 +58,7 @@ class Fingerprint:
 
 def peak_pairs(samples: Floats, sample_rate: int) -> Floats:
     """[pairs, 3]: the bins of two peaks and the frames between them, which make up a hash."""
-    hashes, _ = _pair_hashes(Fingerprint.of(mono(samples), sample_rate).peaks)
+    hashes, _ = pair_hashes(Fingerprint.of(mono(samples), sample_rate).peaks)
     return np.column_stack([hashes >> 14, hashes >> 6 & 255, (hashes & 63) - 1]).astype(np.float32)
 
 
@@ -67,7 +67,7 @@ class Matcher:
 
     def __init__(self, fingerprint: Fingerprint) -> None:
         self._peaks = fingerprint.peaks
-        hashes, frames = _pair_hashes(self._peaks)
+        hashes, frames = pair_hashes(self._peaks)
         # Trimming shifts the frame grid, which can change the gap in a pair by one.
         hashes = np.concatenate([hashes - 1, hashes, hashes + 1])
         order = np.argsort(hashes)
@@ -81,7 +81,7 @@ class Matcher:
         return max(strengths, default=0.0)
 
     def _offsets(self, other: Fingerprint) -> list[int]:
-        hashes, frames = _pair_hashes(other.peaks)
+        hashes, frames = pair_hashes(other.peaks)
         shared = np.flatnonzero(self._present[hashes])
         # Searching in order keeps a large index in the processor's cache.
         shared = shared[np.argsort(hashes[shared])]
@@ -121,7 +121,7 @@ def _running_maximum(values: Floats, reach: int) -> Floats:
     return highest
 
 
-def _pair_hashes(peaks: Integers) -> tuple[Integers, Integers]:
+def pair_hashes(peaks: Integers) -> tuple[Integers, Integers]:
     """22 bits for each pair, from both bins and the gap in frames; and its first frame."""
     count = max(0, len(peaks) - _PAIRS_PER_PEAK)
     anchors = peaks[:count, None]

@@ -3,14 +3,17 @@
 import numpy as np
 
 from bonavox.arrays import Floats
-from bonavox.features.magnitude import log_magnitude
+from bonavox.features.framing import mono
+from bonavox.features.spectra import stft
 
 _SILENCE_DB, _BANDWIDTH_DB = 35, 60
 
 
 def shortcut_cues(samples: Floats, sample_rate: int) -> Floats:
     """[1, 7]: log duration; leading, trailing and all silence; mean and peak level; bandwidth."""
-    powers = np.exp(2 * log_magnitude(samples, sample_rate).astype(float))
+    samples, length = mono(samples), sample_rate // 40
+    padded = np.pad(samples, (0, max(0, length - len(samples))))
+    powers = np.abs(stft(padded, length=length, hop=sample_rate // 100)).astype(float) ** 2
     by_frame, by_bin = powers.sum(axis=1), powers.mean(axis=0)
     sounding = np.flatnonzero(by_frame >= by_frame.max() / 10 ** (_SILENCE_DB / 10))
     highest = np.flatnonzero(by_bin >= by_bin.max() / 10 ** (_BANDWIDTH_DB / 10))[-1]

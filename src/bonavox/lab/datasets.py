@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from bonavox.audio.files import audio_files
 from bonavox.errors import InputError
 from bonavox.labels import Label, is_label, parse_label
 from bonavox.layouts import KEY_LAYOUTS, read_listing
@@ -16,8 +17,6 @@ from bonavox.tables import (
     read_table,
 )
 
-_AUDIO_SUFFIXES = {".aac", ".aif", ".aiff", ".amr", ".flac", ".m4a", ".mp3", ".mp4", ".oga", ".ogg"}
-_AUDIO_SUFFIXES |= {".opus", ".sph", ".wav", ".webm", ".wma"}
 # The split of Idiap's "grandtest" protocol; everyone else is in its test part.
 _AVSPOOF_TRAIN = "m001 m002 m004 m006 m009 m010 m011 m012 m013 m014 f003 f007 f008 f019"
 _AVSPOOF_DEV = "m005 m015 m016 m017 m021 m022 m026 m027 m029 m030 f020 f023 f024 f032"
@@ -35,11 +34,6 @@ class Item:
     """Where it was published. Development data is held out by this, or else by speaker."""
     simulate: tuple[str, ...] = ()
     """The attack and the channel to pass it through."""
-
-
-def audio_files(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in _AUDIO_SUFFIXES)
-    return sorted(path for path in found if not path.name.startswith("."))
 
 
 def table_items(table: Table, files: list[Path]) -> Iterator[Item]:

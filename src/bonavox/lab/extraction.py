@@ -10,7 +10,7 @@ from typing import Any
 from bonavox.audio import SAMPLE_RATE, Recording, find_speech
 from bonavox.errors import AudioError, InputError
 from bonavox.lab.attacks.analysis import Analysis
-from bonavox.lab.datasets import audio_files
+from bonavox.audio.files import audio_files
 from bonavox.lab.experiments.cache import save
 from bonavox.lab.experiments.workers import StageProgress, Workers
 from bonavox.lab.front_ends import FrontEnd

@@ -20,7 +20,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from bonavox.authenticator import Authenticator
-from bonavox.errors import BonavoxError, InputError, ModelError, StoreError
+from bonavox.errors import BonavoxError, InputError, ModelError, StoreError, missing_extra
 from bonavox.scopes import Scope
 from bonavox.service.context import Service, needs
 from bonavox.service.gateway import Gateway, problem_response
@@ -57,12 +57,16 @@ def create_app(auth: Authenticator, settings: ServiceSettings) -> FastAPI:
     app.state.service = service
     for routes in (speakers, decisions, logins, watchlists, calls):
         app.include_router(routes.router, prefix="/v1")
+    if settings.private_mode:
+        with missing_extra("private"):
+            from bonavox.service.routes import private
+        app.include_router(private.router, prefix="/v1")
     _add_pages(app, service)
     for kind in (
         *(BonavoxError, HTTPException, ClientDisconnect, Exception),
         *(RequestValidationError, WebSocketRequestValidationError),
     ):
-        app.add_exception_handler(kind, _as_problem)
+        app.add_exception_handler(kind, as_problem)
     app.add_middleware(
         CORSMiddleware,
         allow_origins=settings.allowed_origins,
@@ -114,7 +118,7 @@ async def _sweep(auth: Authenticator) -> None:
         await asyncio.sleep(_SWEEP_SECONDS)
 
 
-async def _as_problem(_: Request, error: Exception) -> Response:
+async def as_problem(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
         error = InputError(" ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors()))
     if isinstance(error, StoreError | ModelError):

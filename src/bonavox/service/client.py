@@ -92,7 +92,7 @@ class Client:
         return self.ask(Login, "POST", of_speaker(name, "logins"))
 
     def login(self, login_id: str) -> Login:
-        return self.ask(Login, "GET", f"logins/{_segment(login_id)}")
+        return self.ask(Login, "GET", f"logins/{segment(login_id)}")
 
     @contextmanager
     def call(
@@ -226,14 +226,14 @@ class RemoteCall:
 
 
 def of_speaker(name: str, *action: str) -> str:
-    return "/".join(["speakers", _segment(name), *action])
+    return "/".join(["speakers", segment(name), *action])
 
 
 def _of_watched(watchlist: str, name: str) -> str:
-    return f"watchlists/{_segment(watchlist)}/voices/{_segment(name)}"
+    return f"watchlists/{segment(watchlist)}/voices/{segment(name)}"
 
 
-def _segment(text: str) -> str:
+def segment(text: str) -> str:
     # A bare dot or two would be taken for a step in the path.
     return quote(canonical_name(text), safe="").replace(".", "%2E")
 

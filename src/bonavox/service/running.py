@@ -34,7 +34,7 @@ def serve(
     """Until SIGINT or SIGTERM, which let the requests under way finish."""
     settings = ServiceSettings()
     _check_certificate(certificate, key)
-    with Authenticator() as auth, _listen(host, port) as listener:
+    with Authenticator() as auth, listen(host, port) as listener:
         with auth.transaction() as transaction:
             versions = auth.versions_for(transaction)
         # A damaged model stops the start, and not the first caller.
@@ -51,7 +51,6 @@ def serve(
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
-        server = uvicorn.Server(config)
         if secret := first_key(auth):
             announce(f"Your first API key, with every scope, is shown only this once: {secret}")
         address, port = listener.getsockname()[:2]
@@ -59,11 +58,19 @@ def serve(
         _log_as_json()
         if certificate is None and not ipaddress.ip_address(address).is_loopback:
             _log.warning("Keys and audio cross the network in the clear, unless a proxy adds TLS.")
-        # Once it has stopped, the server raises the signal again, which would hide a clean exit.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, server.handle_exit)
-        announce(f"Bonavox is at {'https' if certificate else 'http'}://{shown}:{port}")
-        server.run([listener])
+        greeting = f"Bonavox is at {'https' if certificate else 'http'}://{shown}:{port}"
+        run_until_stopped(config, listener, lambda: announce(greeting))
+
+
+def run_until_stopped(
+    config: uvicorn.Config, listener: socket.socket, ready: Callable[[], None]
+) -> None:
+    server = uvicorn.Server(config)
+    # Once it has stopped, the server raises the signal again, which would hide a clean exit.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    ready()
+    server.run([listener])
 
 
 def first_key(auth: Authenticator) -> str | None:
@@ -73,7 +80,7 @@ def first_key(auth: Authenticator) -> str | None:
         return transaction.api_keys.create("admin", Scope, auth.clock())
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=1024)

@@ -5,13 +5,12 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from bonavox.speaker.scoring import SpeakerMatch, SpeakerScorer, conditions
+from bonavox.speaker.scoring import SpeakerMatch, SpeakerScorer, conditions_of
 from bonavox.speaker.voiceprint import Voiceprint
 
 Key = TypeVar("Key", bound=Hashable)
 
 _SHORTLIST = 20
-_NO_MEAN = np.zeros(0, np.float32)
 
 
 class Gallery(Generic[Key]):
@@ -58,13 +57,9 @@ class Gallery(Generic[Key]):
         rows = np.arange(len(self))
         if len(self) > _SHORTLIST:
             rows = np.flatnonzero(cosines >= np.partition(cosines, -_SHORTLIST)[-_SHORTLIST])
-        return [
-            (
-                self._keys[row],
-                self._scorer.match_cosine(
-                    float(cosines[row]),
-                    conditions(Voiceprint(_NO_MEAN, *self._amounts[row]), probe),
-                ),
-            )
-            for row in rows.tolist()
-        ]
+        found = []
+        for row in rows.tolist():
+            seconds, narrow = self._amounts[row].tolist()
+            given = conditions_of((seconds, probe.seconds), (narrow, probe.narrowband_share))
+            found.append((self._keys[row], self._scorer.match_cosine(float(cosines[row]), given)))
+        return found

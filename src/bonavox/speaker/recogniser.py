@@ -24,8 +24,13 @@ class Recogniser:
 
 
 @cache
+def load_scorer(version: str) -> SpeakerScorer:
+    return SpeakerScorer.load(WEIGHTS / f"{version}-scorer.npz")
+
+
+@cache
 def load_recogniser(version: str | None, models: Path | None) -> Recogniser:
     encoder = find_encoder(version, models)
-    scorer = SpeakerScorer.load(WEIGHTS / f"{encoder.version}-scorer.npz")
+    scorer = load_scorer(encoder.version)
     encoder.check(scorer.known_embedding)
     return Recogniser(encoder, scorer)

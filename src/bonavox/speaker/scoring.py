@@ -20,9 +20,14 @@ _MAX_SECONDS = 30.0
 
 
 def conditions(enrolled: Voiceprint, probe: Voiceprint) -> Floats:
-    """The same whichever of the two comes first."""
-    shorter, longer = sorted(min(side.seconds, _MAX_SECONDS) for side in (enrolled, probe))
-    narrow = enrolled.narrowband_share, probe.narrowband_share
+    return conditions_of(
+        (enrolled.seconds, probe.seconds), (enrolled.narrowband_share, probe.narrowband_share)
+    )
+
+
+def conditions_of(seconds: tuple[float, float], narrow: tuple[float, float]) -> Floats:
+    """The same whichever of the two sides comes first."""
+    shorter, longer = sorted(min(side, _MAX_SECONDS) for side in seconds)
     return np.array([1, shorter**-0.5, longer**-0.5, min(narrow), abs(narrow[0] - narrow[1])])
 
 
@@ -78,6 +83,12 @@ class SpeakerScorer:
     def match(self, enrolled: Voiceprint, probe: Voiceprint) -> SpeakerMatch:
         cosine = self.space.cosines([enrolled], [probe]).item()
         return self.match_cosine(cosine, conditions(enrolled, probe))
+
+    def cosine_at(self, false_accept_rate: float, seconds: tuple[float, float]) -> float:
+        """The cosine that wideband strangers reach at that rate, with that much speech."""
+        given = conditions_of(seconds, (0, 0))
+        at_zero, at_one = (self.match_cosine(c, given).margin(false_accept_rate) for c in (0, 1))
+        return at_zero / (at_zero - at_one)
 
     def match_cosine(self, cosine: float, given: Floats) -> SpeakerMatch:
         fitted = self.calibration

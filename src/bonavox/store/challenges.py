@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from bonavox.store.schema import challenges
 from bonavox.store.session import Session, digest
 
-ChallengeKind = Literal["spoken", "private", "private_enrollment"]
+ChallengeKind = Literal["spoken", "private"]
 
 
 @dataclass(frozen=True)

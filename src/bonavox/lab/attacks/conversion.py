@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
-from scipy.cluster.vq import kmeans2
+from scipy.cluster.vq import kmeans
 from scipy.spatial.distance import cdist
+from scipy.stats import rankdata
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.mixture import GaussianMixture
 
@@ -20,7 +21,7 @@ from bonavox.arrays import Floats, Integers
 from bonavox.lab.attacks.analysis import Analysis, to_cepstra, to_envelope
 
 _MATCHED_COEFFICIENTS, _CONTEXT_FRAMES = 14, 4
-_CODEWORDS, _GAUSSIANS, _KERNELS, _LATENT = 64, 6, 150, 30
+_CODEWORDS, _SOUNDS, _GAUSSIANS, _KERNELS, _LATENT = 64, 24, 6, 150, 30
 _CANDIDATES, _JUMP_COST = 12, 0.5
 
 
@@ -65,10 +66,9 @@ class Voices:
         pitch = self.attacker.pitch.copy()
         own, wanted = (np.log(p[p > 0]) for p in (pitch, self.victim.pitch))
         if len(own) > 1 and len(wanted) > 1:
-            pitch[pitch > 0] = np.exp(
-                (own - own.mean()) * wanted.std() / (own.std() + 1e-3) + wanted.mean()
-            )
-        return replace(self.attacker, pitch=pitch.clip(max=800), envelope=envelope).speech()
+            # By rank, since a few octave errors would inflate a deviation.
+            pitch[pitch > 0] = np.exp(np.quantile(wanted, 0.05 + 0.9 * rankdata(own) / len(own)))
+        return replace(self.attacker, pitch=pitch, envelope=envelope).speech()
 
     def lively(self, shapes: Floats) -> Floats:
         """Regression flattens the spectrum's movement, so the victim's mean and spread go back in."""
@@ -79,7 +79,7 @@ class Voices:
 def codebook(voices: Voices, rng: Generator) -> Floats:
     """Each of the attacker's codewords stands for the mean of the victim's frames paired with it."""
     source, target = voices.pairs
-    centres, _ = kmeans2(source, _CODEWORDS, minit="points", seed=rng, missing="warn")
+    centres, _ = kmeans(voices.source, _CODEWORDS, iter=1, thresh=1e-3, seed=rng)
     nearest = cdist(source, centres).argmin(axis=1)
     used = np.unique(nearest)
     means = np.array([target[nearest == code].mean(axis=0) for code in used])
@@ -116,8 +116,8 @@ def warped(envelope: Floats, factor: float) -> Floats:
     return moved
 
 
-def frequency_warping(voices: Voices, _: Generator) -> Floats:
-    """The warp that brings the frames nearest to the victim's, then the victim's mean spectrum."""
+def frequency_warping(voices: Voices, rng: Generator) -> Floats:
+    """The warp that brings the frames nearest to the victim's, then a correction for each sound."""
 
     def shapes(factor: float, stride: int = 1) -> Floats:
         found = to_cepstra(warped(voices.attacker.envelope[::stride], factor))[:, 1:]
@@ -126,7 +126,12 @@ def frequency_warping(voices: Voices, _: Generator) -> Floats:
 
     factors = np.linspace(0.76, 1.3, 19)
     costs = [cdist(shapes(factor, 8), voices.target[::2]).min(axis=1).mean() for factor in factors]
-    return voices.spoken(shapes(factors[np.argmin(costs)]))
+    source = shapes(factors[np.argmin(costs)])
+    centres, _ = kmeans(source, _SOUNDS, iter=1, thresh=1e-3, seed=rng)
+    own, wanted = (cdist(side, centres).argmin(axis=1) for side in (source, voices.target))
+    for sound in np.intersect1d(own, wanted):
+        source[own == sound] += voices.target[wanted == sound].mean(axis=0) - centres[sound]
+    return voices.lively(source)
 
 
 def select_frames(distances: Floats, target: Floats, *, step: int = 1) -> Integers:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import soxr
-from huggingface_hub import hf_hub_download
 from numpy.random import Generator
 
 from bonavox.arrays import Floats
@@ -30,6 +29,7 @@ _PIPER_IN_USE = Lock()
 
 @cache
 def _piper_voice(name: str) -> Any:
+    from huggingface_hub import hf_hub_download
     from piper import PiperVoice
 
     try:

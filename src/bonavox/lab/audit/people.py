@@ -10,7 +10,7 @@ from bonavox.arrays import Floats
 from bonavox.audio import SAMPLE_RATE, Recording, find_speech
 from bonavox.authenticator import Authenticator
 from bonavox.errors import AudioError, InputError
-from bonavox.lab.datasets import audio_files
+from bonavox.audio.files import audio_files
 from bonavox.tables import SPEAKER_COLUMN, read_table
 
 _MAX_SAMPLES, _MAX_PROBE_SAMPLES = 30 * SAMPLE_RATE, 6 * SAMPLE_RATE

@@ -33,12 +33,12 @@ class KeyInfo:
 
 
 @asynccontextmanager
-async def even_pace(wanted: bool = True) -> AsyncIterator[None]:
+async def even_pace(wanted: bool = True, seconds: float = _PACE_SECONDS) -> AsyncIterator[None]:
     """Answer on a coarse beat, which blurs the little time that an enrolled name adds."""
     started = time.monotonic()
     yield
     if wanted:
-        await asyncio.sleep(-(time.monotonic() - started) % _PACE_SECONDS)
+        await asyncio.sleep(-(time.monotonic() - started) % seconds)
 
 
 async def _challenge(

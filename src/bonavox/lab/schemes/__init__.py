@@ -1,0 +1,1 @@
+"""Schemes from the literature that hide a voice, for study. None is fit to guard an account."""

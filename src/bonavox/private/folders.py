@@ -1,0 +1,71 @@
+"""Make the serving parties from folders of recordings."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from bonavox.arrays import Floats
+from bonavox.audio import Recording
+from bonavox.audio.files import audio_files
+from bonavox.errors import AudioError, InputError
+from bonavox.parallel import Progress, on_all_cores
+from bonavox.private.hearing import cosine_threshold, hear
+from bonavox.private.identification import GalleryOwner
+from bonavox.private.keywords import CallOwner
+from bonavox.private.snippets import Catalogue
+from bonavox.private.transcription import transcriber
+from bonavox.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+def _files(folder: Path) -> list[Path]:
+    if not (files := audio_files(folder)):
+        raise InputError(f"There is no recording in {folder}.")
+    return files
+
+
+def _recordings(folder: Path, progress: Progress | None) -> Iterator[tuple[Path, Floats]]:
+    files = _files(folder)
+    for done, file in enumerate(files, 1):
+        try:
+            yield file, Recording.load(file).mono()
+        except AudioError as error:
+            _log.warning("%s It is left out.", error)
+        if progress:
+            progress(done, len(files))
+
+
+def gallery_of(folder: Path, settings: Settings, progress: Progress | None = None) -> GalleryOwner:
+    """Each speaker is a folder of recordings, or one recording."""
+    speakers: dict[str, list[Path]] = {}
+    for file in _files(folder):
+        name = file.stem if file.parent == folder else file.relative_to(folder).parts[0]
+        speakers.setdefault(name, []).append(file)
+    model, entries = hear([], None, settings).model, []
+    heard = on_all_cores(
+        lambda files: hear(files, model, settings), list(speakers.values()), progress
+    )
+    for name, found in zip(speakers, heard, strict=True):
+        if found.vector is None:
+            _log.warning("%s is left out: %s.", name, ", ".join(found.clips[0].reasons))
+        else:
+            entries.append((name, found.vector))
+    return GalleryOwner(model, entries, cosine_threshold(model, settings, max(1, len(entries))))
+
+
+def calls_of(folder: Path, recogniser: str, progress: Progress | None = None) -> CallOwner:
+    transcribe, recordings = transcriber(recogniser), _recordings(folder, progress)
+    return CallOwner(
+        {file.relative_to(folder).as_posix(): transcribe(sound) for file, sound in recordings}
+    )
+
+
+def catalogue_of(folder: Path, progress: Progress | None = None) -> Catalogue:
+    """A recording's record is the `.txt` file of the same name, or else its path."""
+
+    def record(file: Path) -> bytes:
+        beside = file.with_suffix(".txt")
+        return beside.read_bytes() if beside.is_file() else bytes(file.relative_to(folder))
+
+    return Catalogue((record(file), sound) for file, sound in _recordings(folder, progress))

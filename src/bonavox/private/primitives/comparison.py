@@ -1,0 +1,77 @@
+"""Compare one side's numbers with the other's (Damgård, Geisler and Krøigaard; Veugen 2012).
+
+The bits travel under exponential ElGamal. Each side gets one bit for each pair, and the two bits
+differ exactly where the key holder's number is greater.
+"""
+
+import secrets
+from collections.abc import Sequence
+
+from bonavox.private.conversation import Talk, receive, send
+from bonavox.private.primitives import curve
+from bonavox.private.primitives.curve import IDENTITY, Point, add, subtract, times, times_base
+from bonavox.private.wire import split
+
+_ONE = times_base(1)
+_OFFSETS = {offset: times_base(offset) for offset in range(-2, 2)}
+
+_Pair = tuple[Point, Point]
+
+
+def compare_as_holder(values: Sequence[int], bits: int) -> Talk[list[int]]:
+    secret, points = curve.random_scalar(), []
+    for value in values:
+        for place in reversed(range(bits)):
+            noise = curve.random_scalar()
+            points += [times_base(noise), times_base((value >> place & 1) + noise * secret)]
+    yield from send("bits", times_base(secret), b"".join(points))
+    firsts, seconds = yield from receive("tests", 2)
+    count = len(values) * (bits + 1)
+    pairs = zip(curve.to_points(firsts, count), split(seconds, 32, count), strict=True)
+    zeros = [times(secret, first) == second for first, second in pairs]
+    return [int(any(zeros[at : at + bits + 1])) for at in range(0, count, bits + 1)]
+
+
+def compare_as_evaluator(values: Sequence[int], bits: int) -> Talk[list[int]]:
+    key_field, field = yield from receive("bits", 2)
+    (key,), points = curve.to_points(key_field, 1), curve.to_points(field, 2 * bits * len(values))
+    encrypted = list(zip(points[::2], points[1::2], strict=True))
+    # A coin decides which outcome gives a zero, so the holder learns nothing from finding one.
+    coins, tests = [secrets.randbits(1) for _ in values], []
+    for number, (value, coin) in enumerate(zip(values, coins, strict=True)):
+        own = [
+            _blinded(test, key) for test in _tests(encrypted[number * bits :][:bits], value, coin)
+        ]
+        secrets.SystemRandom().shuffle(own)
+        tests += own
+    yield from send("tests", *(b"".join(side) for side in zip(*tests, strict=True)))
+    return coins
+
+
+def _tests(encrypted: list[_Pair], value: int, coin: int) -> list[_Pair]:
+    """One is zero where the numbers first differ, if they differ in the coin's direction."""
+    sign, tests = 1 if coin else -1, []
+    differing = (IDENTITY, IDENTITY)
+    for place, (first, second) in enumerate(encrypted):
+        bit = value >> len(encrypted) - 1 - place & 1
+        tests.append(
+            (add(differing[0], first), add(add(differing[1], second), _OFFSETS[sign - bit]))
+        )
+        either = (first, second), (subtract(IDENTITY, first), subtract(_ONE, second))
+        differing = (
+            _plus_thrice(differing[0], either[bit][0]),
+            _plus_thrice(differing[1], either[bit][1]),
+        )
+    # A last bit of 0 against 1 settles equal numbers.
+    return [*tests, (differing[0], add(differing[1], _OFFSETS[sign - 1]))]
+
+
+def _plus_thrice(total: Point, point: Point) -> Point:
+    return add(add(total, point), add(point, point))
+
+
+def _blinded(test: _Pair, key: Point) -> _Pair:
+    factor, noise = curve.random_scalar(), curve.random_scalar()
+    return add(times(factor, test[0]), times_base(noise)), add(
+        times(factor, test[1]), times(noise, key)
+    )

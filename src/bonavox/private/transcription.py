@@ -1,0 +1,63 @@
+"""Speech to text, on the side that has the calls."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bonavox.arrays import Floats
+from bonavox.audio import SAMPLE_RATE, find_speech
+from bonavox.errors import ModelError, missing_extra
+from bonavox.features.framing import windows
+
+# Whisper hears 30 s at most. The windows overlap, so that no phrase is lost at a cut.
+_WINDOW_SAMPLES, _HOP_SAMPLES = 30 * SAMPLE_RATE, 27 * SAMPLE_RATE
+
+
+def transcriber(recogniser: str = "pocketsphinx") -> Callable[[Floats], str]:
+    """`pocketsphinx`, which is offline, or a Whisper model of the hub such as `openai/whisper-base`."""
+    hear = _pocketsphinx() if recogniser == "pocketsphinx" else _whisper(recogniser)
+
+    def transcribe(samples: Floats) -> str:
+        parts = (samples[part] for part in windows(len(samples), _WINDOW_SAMPLES, _HOP_SAMPLES))
+        # Given silence, Whisper makes words up.
+        return " ".join(hear(part) for part in parts if find_speech(part).seconds)
+
+    return transcribe
+
+
+def _pocketsphinx() -> Callable[[Floats], str]:
+    import pocketsphinx
+
+    decoder = pocketsphinx.Decoder(loglevel="FATAL")
+
+    def hear(samples: Floats) -> str:
+        decoder.start_utt()
+        decoder.process_raw(
+            (samples / np.abs(samples).max() * 20_000).astype("<i2").tobytes(), full_utt=True
+        )
+        decoder.end_utt()
+        return str(decoder.hyp().hypstr) if decoder.hyp() else ""
+
+    return hear
+
+
+def _whisper(name: str) -> Callable[[Floats], str]:
+    with missing_extra("whisper"):
+        import torch
+        import transformers
+
+    transformers.logging.set_verbosity_error()
+    try:
+        processor = transformers.WhisperProcessor.from_pretrained(name)
+        model = transformers.WhisperForConditionalGeneration.from_pretrained(name).eval()
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"Cannot load the Whisper model {name} ({type(error).__name__})."
+        ) from None
+
+    def hear(samples: Floats) -> str:
+        mel = processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
+        with torch.no_grad():
+            return str(processor.batch_decode(model.generate(mel), skip_special_tokens=True)[0])
+
+    return hear

@@ -1,0 +1,1 @@
+"""Verification against a voiceprint that is encrypted under a key split between two parties."""

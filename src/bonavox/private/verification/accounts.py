@@ -1,0 +1,121 @@
+"""The server's side. Private accounts share names, locks, deletion and the log with the others."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bonavox.authenticator.registry import Registry, canonical_consent
+from bonavox.errors import ConflictError, ProtocolError
+from bonavox.names import canonical_name
+from bonavox.policy.attempts import Attempts
+from bonavox.policy.challenges import Challenger
+from bonavox.policy.encrypted import REJECTED, judge_encrypted
+from bonavox.private.hearing import cosine_threshold
+from bonavox.private.primitives import curve
+from bonavox.private.vectors import SCALE
+from bonavox.private.verification.proof import Context, open_answer
+from bonavox.private.verification.template import Template, check_possession, prove_possession
+from bonavox.private.wire import pack, to_text, unpack
+from bonavox.results import Decision, Result
+from bonavox.speaker.encoder import VERSIONS
+from bonavox.store import SpeakerRecord, Transaction
+from bonavox.store.speakers import PRIVATE_VERSION_PREFIX
+
+_MAX_SHARE_BYTES = 512
+
+
+@dataclass(frozen=True)
+class PrivateAccounts:
+    """Experimental: the protocol has had no outside audit."""
+
+    registry: Registry
+
+    def begin_enrollment(self, name: str, message: bytes, consent: str | None = None) -> bytes:
+        name, consent = canonical_name(name), consent and canonical_consent(consent)
+        model, device_share, proof = unpack(message, "device share", 3, _MAX_SHARE_BYTES)
+        if to_text(model) not in VERSIONS:
+            raise ProtocolError("The device's encoder is not one that this server knows.")
+        check_possession(device_share, proof, b"device", name.encode(), model)
+        secret, now = curve.random_scalar(), self.registry.clock()
+        with self.registry.transaction() as transaction:
+            if (known := self.registry.find_for_enrollment(transaction, name)) is not None:
+                if not known.private or known.enrolled_at is not None:
+                    raise ConflictError(f"{name!r} is taken. Delete that speaker to enroll anew.")
+                transaction.speakers.erase(name)
+            record = transaction.speakers.add(name, PRIVATE_VERSION_PREFIX + to_text(model), now)
+            record.voiceprint = pack("account", curve.from_scalars([secret]), device_share)
+            record.consent, record.consent_at = (consent, now) if consent else (None, None)
+            transaction.speakers.save(record)
+        context = b"server", device_share, name.encode(), model
+        return pack("server share", curve.times_base(secret), prove_possession(secret, *context))
+
+    def finish_enrollment(self, name: str, message: bytes) -> bytes:
+        content, proof = unpack(message, "enrollment", 2)
+        template = Template.from_bytes(content)
+        check_possession(template.device_share, proof, b"template", template.digest)
+        with self.registry.transaction() as transaction:
+            record = self._account(transaction, canonical_name(name))
+            if record is None or record.enrolled_at is not None:
+                raise ConflictError(f"No private enrollment of {name!r} is under way.")
+            secret, device_share = unpack(record.voiceprint, "account", 2)
+            agreed = device_share, curve.times_base(*curve.to_scalars(secret, 1))
+            if (template.device_share, template.server_share) != agreed:
+                raise ProtocolError("The template is not under the key that was agreed.")
+            record.voiceprint, record.enrolled_at = (
+                pack("account", secret, content),
+                self.registry.clock(),
+            )
+            transaction.speakers.save(record)
+            transaction.audit.add("private_enroll", record.id, record.enrolled_at)
+        return pack("pinned", template.digest)
+
+    def nonce(self, name: str, action: str = "login") -> bytes:
+        """It costs an attempt at once. Any name gets one, so none is given away."""
+        name, action = canonical_name(name), canonical_name(action, "An action")
+        settings, now, charge = self.registry.settings, self.registry.clock(), None
+        with self.registry.transaction() as transaction:
+            record, attempts = (
+                self._account(transaction, name),
+                Attempts(transaction, settings, now),
+            )
+            if record is not None and attempts.refusal(record) is None:
+                charge = attempts.count(record, Decision.REJECT)
+                transaction.audit.add("private_nonce", record.id, now)
+            issued = Challenger(transaction, settings, now).issue(
+                name, "private", action, charge=charge
+            )
+        return pack("nonce", issued.id.encode())
+
+    def verify(self, name: str, nonce: str, answer: bytes) -> Result:
+        """Every failure gives the same rejection."""
+        name, settings, cosine = canonical_name(name), self.registry.settings, None
+        with self.registry.transaction() as transaction:
+            proved = self._account(transaction, name)
+            spent = Challenger(transaction, settings, self.registry.clock()).spend(
+                nonce, name, "private"
+            )
+        if proved is None or isinstance(spent, Result) or spent.charge is None:
+            return REJECTED
+        model = proved.encoder_version.removeprefix(PRIVATE_VERSION_PREFIX)
+        secret, content = unpack(proved.voiceprint, "account", 2)
+        with suppress(ProtocolError):
+            template, context = (
+                Template.from_bytes(content, trusted=True),
+                Context(nonce, name, model, spent.prompt),
+            )
+            cosine = (
+                open_answer(template, curve.to_scalars(secret, 1)[0], answer, context) / SCALE**2
+            )
+        threshold = settings.private_threshold or cosine_threshold(model, settings)
+        with self.registry.transaction() as transaction:
+            record, now = self._account(transaction, name), self.registry.clock()
+            if record is None or record.id != proved.id:
+                return REJECTED
+            result = judge_encrypted(
+                Attempts(transaction, settings, now), record, spent.charge, cosine, threshold
+            )
+            transaction.audit.add("private_verify", record.id, now, result)
+        return result
+
+    def _account(self, transaction: Transaction, name: str) -> SpeakerRecord | None:
+        record = self.registry.find(transaction, name)
+        return record if record and record.private else None
