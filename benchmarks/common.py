@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from bonavox.parallel import on_all_cores
 def arguments(description, *parts):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--shared", type=Path, required=True, help="holds speech/ and corpora/")
-    parser.add_argument("--root", type=Path, required=True, help="where manifests' paths start")
+    parser.add_argument("--root", type=Path, help="where the manifests' paths start")
     names = {part.__name__: part for part in parts}
     parser.add_argument("--only", nargs="+", choices=names, default=list(names))
     given = parser.parse_args()
@@ -33,6 +34,25 @@ def manifest(given, name, corpus=""):
     return [
         row | {"file": given.root / row["path"]} for row in listed if row["path"].startswith(corpus)
     ]
+
+
+def speech_table(given, name):
+    folder = given.shared / "speech"
+    return [row | {"file": folder / row["path"]} for row in rows(folder / name)]
+
+
+def targets(given):
+    return [row for row in speech_table(given, "trials.tsv") if row["label"] == "target"]
+
+
+def cpu_ms(work, rounds=1):
+    """The median."""
+    times = []
+    for _ in range(rounds):
+        started = time.process_time()
+        work()
+        times.append(1000 * (time.process_time() - started))
+    return np.median(times)
 
 
 def grouped(listed, column):

@@ -1,13 +1,27 @@
-"""False accepts in other domains, reuse, and two speakers. BONAVOX_ENCODER picks the encoder."""
+"""Other domains, reuse, two speakers, watchlists, calls. BONAVOX_ENCODER picks the encoder."""
 
+import tempfile
 from functools import reduce
 from itertools import combinations
 from operator import add
+from pathlib import Path
 
 import numpy as np
-from common import arguments, each, equal_error, grouped, load, manifest, rows, share
+from common import (
+    arguments,
+    each,
+    equal_error,
+    grouped,
+    load,
+    manifest,
+    share,
+    speech_table,
+    targets,
+)
 
-from bonavox import Reason, Settings
+from bonavox import Authenticator, Reason, Settings
+from bonavox.demo import throwaway_settings
+from bonavox.policy.discretion import NOBODY
 from bonavox.audio import SAMPLE_RATE, find_speech
 from bonavox.examiner import Examiner, fingerprint_speech
 from bonavox.features.fingerprint import Matcher
@@ -19,11 +33,6 @@ examiner = Examiner(Settings())
 
 def examine(samples):
     return examiner.examine((samples, SAMPLE_RATE), genuineness=False)
-
-
-def speech_table(given, name):
-    folder = given.shared / "speech"
-    return [row | {"file": folder / row["path"]} for row in rows(folder / name)]
 
 
 def speaker_check(title, enrollments, probes, enroll_channel, probe_channel):
@@ -45,6 +54,10 @@ def speaker_check(title, enrollments, probes, enroll_channel, probe_channel):
     share(f"{title}, retries", [cannot_judge(found) is not None for found in examined])
     sides = [[match for same, match in trials if same is wanted] for wanted in (True, False)]
     equal_error(title, *([match.score for match in side] for side in sides))
+    own, others = (np.array([match.score for match in side]) for side in sides)
+    share(
+        f"{title}, refused where 0.1 % of these strangers pass", own <= np.quantile(others, 0.999)
+    )
     for name, side in zip(("targets", "strangers"), sides, strict=True):
         rate = examiner.settings.false_accept_rate
         share(f"{title}, {name} accepted", [match.margin(rate) >= 0 for match in side])
@@ -55,7 +68,7 @@ def domains(given):
         return samples
 
     enrollments = speech_table(given, "enroll.tsv")
-    probes = [row for row in speech_table(given, "trials.tsv") if row["label"] == "target"]
+    probes = targets(given)
     speaker_check("Clean", enrollments, probes, same, same)
     speaker_check("Probes in mu-law", enrollments, probes, same, MU_LAW)
     speaker_check("Both in mu-law", enrollments, probes, MU_LAW, MU_LAW)
@@ -69,7 +82,7 @@ def fingerprint(samples):
 
 
 def reuse(given):
-    probes = [row for row in speech_table(given, "trials.tsv") if row["label"] == "target"]
+    probes = targets(given)
     originals = each(lambda row: (load(row), Matcher(fingerprint(load(row)))), probes)
 
     def middle(samples):
@@ -121,7 +134,7 @@ def replays(given):
 
 
 def two_speakers(given):
-    probes = [row for row in speech_table(given, "trials.tsv") if row["label"] == "target"]
+    probes = targets(given)
     order = np.random.default_rng(0).permutation(len(probes))
     pairs = [(probes[a], probes[b]) for a, b in zip(order[::2], order[1::2], strict=False)]
     joined = [np.concatenate([load(a), load(b)]) for a, b in pairs if a["speaker"] != b["speaker"]]
@@ -134,5 +147,69 @@ def two_speakers(given):
         share(f"{title}, taken for several", several)
 
 
+def watchlists(given):
+    """Everyone else's speech against lists of growing length, through the real store."""
+    enrollments, probes = grouped(speech_table(given, "enroll.tsv"), "speaker"), targets(given)
+    heard = each(lambda row: examine(load(row)), probes)
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Authenticator(throwaway_settings(Path(home))) as auth,
+    ):
+        for size, (name, clips) in enumerate(enrollments.items(), 1):
+            for row in clips:
+                auth.watch("list", name, row["file"])
+            if size in (1, 8, 32):
+                with auth.claims() as claims:
+                    hits = [
+                        {hit.name for hit in claims.screen(e, NOBODY).watchlist_hits} for e in heard
+                    ]
+                pairs, listed = list(zip(probes, hits, strict=True)), list(enrollments)[:size]
+                share(f"List of {size}, false hits", [bool(h - {r["speaker"]}) for r, h in pairs])
+                share(
+                    f"List of {size}, found",
+                    [r["speaker"] in h for r, h in pairs if r["speaker"] in listed],
+                )
+
+
+def calls(given):
+    """Each reader's sentences as one call, which another reader then takes over."""
+    enrollments, spoken = (
+        grouped(speech_table(given, "enroll.tsv"), "speaker"),
+        grouped(targets(given), "speaker"),
+    )
+    speech = {
+        name: np.concatenate(list(map(load, rows)))[: 20 * SAMPLE_RATE]
+        for name, rows in spoken.items()
+    }
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Authenticator(throwaway_settings(Path(home))) as auth,
+    ):
+
+        def play(pair):
+            auth.enroll(pair[0], [row["file"] for row in enrollments[pair[0]]])
+            call, content = auth.call(pair[0]), np.concatenate([speech[name] for name in pair])
+            events = call.feed((content * 32767).astype("<i2").tobytes()) + call.end()
+            return [(e.seconds, e.result) for e in events if e.result is not None], len(
+                speech[pair[0]]
+            ) / SAMPLE_RATE
+
+        played = each(play, list(zip(speech, np.roll(list(speech), 1).tolist(), strict=True)))
+    share("Calls accepted", [bool(events[0][1]) for events, _ in played])
+    print(
+        f"Median decision: {np.median([events[0][0] for events, _ in played]):.0f} s into the call"
+    )
+    delays = np.array(
+        [
+            events[1][0] - change if events[1:] else np.inf
+            for events, change in played
+            if events[0][1]
+        ]
+    )
+    share("Alerts before the change", delays < 0)
+    share("Changes caught", (delays >= 0) & np.isfinite(delays))
+    print(f"Median alert: {np.median(delays):.0f} s after the change")
+
+
 if __name__ == "__main__":
-    arguments(__doc__, domains, reuse, replays, two_speakers)
+    arguments(__doc__, domains, reuse, replays, two_speakers, watchlists, calls)

@@ -1,53 +1,301 @@
-"""CPU time of a whole verification of 4 s, as a ratio to the bare CAM++ forward pass."""
+"""Speed, as ratios to a peer in the same run. Run it on a quiet machine."""
 
+import os
+import re
+import subprocess
+import sys
 import tempfile
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from statistics import median
 
 import numpy as np
+from common import arguments, cpu_ms, load, targets
 
-from bonavox import Authenticator, Settings
+from bonavox import Authenticator, Client, Settings, features
+from bonavox.arrays import unit_length
 from bonavox.audio import SAMPLE_RATE, Recording
+from bonavox.challenge.words import check_words
 from bonavox.demo import ENROLLMENT, SAMPLES
+from bonavox.evaluation import evaluate
 from bonavox.lab.codecs import WAV
 from bonavox.networks import Network
-from bonavox.speaker.encoder import CAMPPLUS
+from bonavox.parallel import core_count, one_blas_thread, worker_pool
+from bonavox.policy.index import Index
+from bonavox.speaker.encoder import CAMPPLUS, LATEST
+from bonavox.speaker.recogniser import load_recogniser
+from bonavox.speaker.voiceprint import Voiceprint
+from bonavox.statistics.gaussians import Mixture, mixture_steps
+from bonavox.store import schema
+from bonavox.store.sealing import new_key, seal
 
-ROUNDS = 30
+# From the middle of a sentence, so that all of it is speech.
+FOUR_SECONDS = Recording.load(SAMPLES / "owner-3.flac").mono()[SAMPLE_RATE:][: 4 * SAMPLE_RATE]
+PROBE = WAV.encode(FOUR_SECONDS)
+BONAVOX = [sys.executable, "-m", "bonavox"]
 
 
-def cpu_seconds(work):
-    started = time.process_time()
-    work()
-    return time.process_time() - started
-
-
-def main():
+@contextmanager
+def enrolled(given):
+    """A throwaway store that never locks, also for the commands that are started meanwhile."""
     with tempfile.TemporaryDirectory() as home:
-        settings = Settings(
-            home=Path(home),
-            database_url=None,
-            master_key_file=None,
-            encoder="campplus",
-            lock_after_rejections=10**6,
-            rejection_budget=10**6,
+        for name in [name for name in os.environ if name.startswith("BONAVOX_")]:
+            del os.environ[name]
+        os.environ |= {"BONAVOX_HOME": home, "BONAVOX_MODELS": str(given.shared / "models")}
+        os.environ |= dict.fromkeys(
+            ["BONAVOX_LOCK_AFTER_REJECTIONS", "BONAVOX_REJECTION_BUDGET"], "999999"
         )
-        bare = Network(settings.models / CAMPPLUS.name if settings.models else CAMPPLUS.fetch())
-        bank = {"x": np.random.default_rng(0).normal(size=(398, 80))}
-        # From the middle of a sentence, so that all of it is speech.
-        probe = WAV.encode(
-            Recording.load(SAMPLES / "owner-3.flac").mono()[SAMPLE_RATE:][: 4 * SAMPLE_RATE]
-        )
-        with Authenticator(settings) as auth:
+        with Authenticator(Settings()) as auth:
             auth.enroll("reader", ENROLLMENT)
-            rounds = [
-                (cpu_seconds(lambda: auth.verify("reader", probe)), cpu_seconds(lambda: bare(bank)))
-                for _ in range(ROUNDS)
+            yield auth
+
+
+def compare(title, ours, peer, peer_title, rounds=20):
+    """In turns, so that both meet the same machine."""
+    with one_blas_thread():
+        ours(), peer()
+        own, other = np.median([(cpu_ms(ours), cpu_ms(peer)) for _ in range(rounds)], axis=0)
+    print(
+        f"{title}: {own:.1f} ms; {peer_title}: {other:.1f} ms; ratio {own / other:.2f}", flush=True
+    )
+
+
+def wall_seconds(work):
+    started = time.monotonic()
+    work()
+    return time.monotonic() - started
+
+
+def verification(given):
+    bare = Network(given.shared / "models" / CAMPPLUS.name)
+    bank = {"x": np.random.default_rng(0).normal(size=(398, 80))}
+    builtin = load_recogniser(LATEST["builtin"], None).encoder
+    with enrolled(given) as auth:
+        for title, work in {
+            "Verification of 4 s": lambda: auth.verify("reader", PROBE),
+            "The builtin encoder": lambda: builtin.embed(FOUR_SECONDS),
+            "The word check": lambda: check_words(FOUR_SECONDS, "40719358"),
+        }.items():
+            compare(title, work, lambda: bare(bank), "bare CAM++", 40)
+
+
+def embedding(given):
+    import onnx
+    import sherpa_onnx
+
+    model = onnx.load(given.shared / "models" / CAMPPLUS.name)
+    needed = {
+        "framework": "3d-speaker",
+        "language": "English",
+        "sample_rate": "16000",
+        "output_dim": "192",
+    }
+    onnx.helper.set_model_props(
+        model, needed | {"normalize_samples": "1", "feature_normalize_type": "global-mean"}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, f"{folder}/model.onnx")
+        config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(f"{folder}/model.onnx", num_threads=1)
+        extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+
+    def sherpa():
+        stream = extractor.create_stream()
+        stream.accept_waveform(SAMPLE_RATE, FOUR_SECONDS)
+        stream.input_finished()
+        return extractor.compute(stream)
+
+    encoder = load_recogniser(LATEST["campplus"], given.shared / "models").encoder
+    compare("Embedding of 4 s", lambda: encoder.embed(FOUR_SECONDS), sherpa, "sherpa-onnx", 40)
+
+
+def start_up(given):
+    with enrolled(given):
+        for words in (["--help"], ["verify", "reader", SAMPLES / "owner-5.flac"]):
+            times = [
+                wall_seconds(lambda w=words: subprocess.run(BONAVOX + w, capture_output=True))
+                for _ in range(7)
             ]
-    whole, forward = (1000 * median(column) for column in zip(*rounds, strict=True))
-    print(f"verification {whole:.0f} ms, CAM++ {forward:.0f} ms, ratio {whole / forward:.1f}")
+            print(f"bonavox {words[0]}: {np.median(times):.2f} s", flush=True)
+
+
+def service(given, requests=128):
+    with (
+        enrolled(given) as auth,
+        subprocess.Popen(
+            [*BONAVOX, "serve", "--port", "0"], stdout=-1, stderr=-3, text=True
+        ) as server,
+    ):
+        key, url = (re.search(r"\S+$", line).group() for line in islice(server.stdout, 2))
+        client, rates = Client(url, key), {"library": [], "service": []}
+        with worker_pool(core_count()) as cores, ThreadPoolExecutor(16) as clients:
+            for name, pool, verifier in [
+                ("library", cores, auth),
+                ("service", clients, client),
+            ] * 2:
+                work = pool.map(
+                    verifier.verify, *zip(*[("reader", PROBE)] * (requests // 2), strict=True)
+                )
+                rates[name].append(requests // 2 / wall_seconds(lambda work=work: list(work)))
+        server.terminate()
+    own, other = np.mean(rates["service"]), np.mean(rates["library"])
+    print(f"Service, 16 clients: {own:.1f} a second; library: {other:.1f}; ratio {own / other:.2f}")
+
+
+def add_random_speakers(auth, numbers):
+    """Sealed as the store seals them, but many to a statement."""
+    rng, master = (
+        np.random.default_rng(numbers[0]),
+        bytes.fromhex((auth.settings.home / "master.key").read_text()),
+    )
+    with auth.transaction() as transaction:
+        tenant, version, keys, rows = transaction.tenant, transaction.encoder_version, [], []
+        for number, mean in zip(
+            numbers, unit_length(rng.normal(size=(len(numbers), 192))), strict=True
+        ):
+            key, name = new_key(), f"random-{number}"
+            sealed = seal(
+                key, Voiceprint(mean, 10, 0).to_bytes(), "voiceprint", tenant, name, version
+            )
+            keys.append(
+                {
+                    "speaker_id": name,
+                    "name": name,
+                    "wrapped_key": seal(master, key, "key", tenant, name, name),
+                }
+            )
+            rows.append({"id": name, "sealed_voiceprint": sealed})
+        fixed = dict.fromkeys(
+            ["created_at", "enrolled_at", "rejections_in_a_row", "locked_until", "needs_unlock"], 0
+        )
+        transaction.connection.execute(schema.speaker_keys.insert(), keys)
+        transaction.connection.execute(
+            schema.speakers.insert().values(encoder_version=version, **fixed), rows
+        )
+
+
+def search(given, sizes=(100_000, 1_000_000)):
+    with enrolled(given) as auth:
+        voice, done = auth.examiner.examine(PROBE).voice, 0
+        for size in sizes:
+            for done in range(done, size, 50_000):  # noqa: B020
+                add_random_speakers(auth, range(done, done + 50_000))
+            done, index = size, Index(lambda found: found.speakers, auth.examiner.recogniser_for)
+
+            def find(index=index):
+                with auth.transaction() as transaction:
+                    assert index.search(transaction, voice)[0][0][0] == ("reader",)
+
+            print(f"Opening {size} voiceprints: {cpu_ms(find) / 1000:.1f} s")
+            matrix, probe = np.ones((size, 192), np.float32), np.ones(192, np.float32)
+            compare(f"Search of {size}", find, lambda m=matrix, p=probe: m @ p, "matrix product")
+
+
+def long_check(given):
+    speech = np.concatenate([load(row) for row in targets(given)[:100]])
+    with tempfile.TemporaryDirectory() as folder:
+        for minutes in (10, 60):
+            file = Path(folder) / f"{minutes}.wav"
+            file.write_bytes(WAV.encode(np.resize(speech, minutes * 60 * SAMPLE_RATE)))
+            # Through a small parent, since a child's peak memory starts from its parent's.
+            probe = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], stdout=-3); print(*r.getrusage(r.RUSAGE_CHILDREN)[:3])"
+            user, system, kilobytes = map(
+                float,
+                subprocess.check_output(
+                    [sys.executable, "-c", probe, *BONAVOX, "check", file]
+                ).split(),
+            )
+            print(
+                f"check of {minutes} minutes: {user + system:.0f} s of CPU, {kilobytes / 1000:.0f} MB",
+                flush=True,
+            )
+
+
+def cqcc(given):
+    import librosa
+
+    files = [load(row) for row in targets(given)[:10]]
+    warnings.simplefilter("ignore")
+    compare(
+        f"CQCC of {sum(map(len, files)) / SAMPLE_RATE:.0f} s in ten files",
+        lambda: [features.cqcc(samples, SAMPLE_RATE) for samples in files],
+        lambda: [
+            librosa.cqt(
+                s, sr=SAMPLE_RATE, hop_length=256, fmin=15.625, n_bins=863, bins_per_octave=96
+            )
+            for s in files
+        ],
+        "librosa.cqt alone",
+        2,
+    )
+
+
+def mixtures(given, steps=10):
+    from sklearn.mixture import GaussianMixture
+
+    frames = np.concatenate([features.lfcc(load(row), SAMPLE_RATE) for row in targets(given)[:60]])
+    start, fitted = Mixture.seeded(frames, 512, np.random.default_rng(0)), {}
+    same_start = {
+        "weights_init": start.weights,
+        "means_init": start.means,
+        "precisions_init": 1 / start.variances,
+    }
+    peer = GaussianMixture(
+        512,
+        covariance_type="diag",
+        max_iter=steps,
+        tol=0,
+        init_params="random_from_data",
+        **same_start,
+    )
+
+    def ours():
+        *_, (fitted["ours"], _) = islice(
+            mixture_steps(start, lambda m: m.statistics(frames)), steps
+        )
+
+    warnings.simplefilter("ignore")
+    compare(f"EM on {len(frames)} frames", ours, lambda: peer.fit(frames), "scikit-learn", 1)
+    print(
+        f"Log-likelihood: {fitted['ours'].log_likelihoods(frames).mean():.3f}; scikit-learn: {peer.score(frames):.3f}"
+    )
+
+
+def evaluation(_, trials=1_000_000):
+    import pandas
+
+    rng, spoof = np.random.default_rng(0), np.arange(trials) % 10 > 0
+    with tempfile.TemporaryDirectory() as folder:
+        scores, key = Path(folder) / "scores.txt", Path(folder) / "key.txt"
+        labels = (f"A{n % 13:02} spoof" if fake else "- bonafide" for n, fake in enumerate(spoof))
+        key.write_text(
+            "".join(f"LA_{n % 67:04} LA_E_{n:07} - {label}\n" for n, label in enumerate(labels))
+        )
+        values = rng.normal(-3 * spoof)
+        scores.write_text(
+            "".join(f"LA_E_{n:07} {values[n]:.6f}\n" for n in rng.permutation(trials))
+        )
+        compare(
+            "evaluate on a million simulated trials",
+            lambda: evaluate(scores, key, intervals=False),
+            lambda: [pandas.read_csv(file, sep=" ", header=None) for file in (scores, key)],
+            "pandas reading both files",
+            3,
+        )
 
 
 if __name__ == "__main__":
-    main()
+    arguments(
+        __doc__,
+        verification,
+        embedding,
+        start_up,
+        service,
+        search,
+        long_check,
+        cqcc,
+        mixtures,
+        evaluation,
+    )

@@ -39,7 +39,9 @@ def test_vocoders_and_channels_keep_the_voice_and_change_the_samples(likeness):
 
 def test_each_conversion_moves_the_voice_toward_its_target(shared):
     encoder, gains = Examiner(Settings()).recogniser.encoder, {}
-    folders = [sorted(folder.iterdir()) for folder in sorted((shared / "speech/read").iterdir())[:8]]
+    folders = [
+        sorted(folder.iterdir()) for folder in sorted((shared / "speech/read").iterdir())[:8]
+    ]
     for own, other in zip(folders[:4], folders[4:], strict=True):
         enrolled, material, attacker = (
             find_speech(np.concatenate([Recording.load(file).mono() for file in files])).samples
@@ -55,7 +57,9 @@ def test_each_conversion_moves_the_voice_toward_its_target(shared):
         for name, samples in {**made, "spliced": spliced_units(voices, material)}.items():
             gain = (encoder.embed(samples) - encoder.embed(attacker)) @ voiceprint
             gains.setdefault(name, []).append(gain)
-    assert {name: np.mean(found) > 0.05 for name, found in gains.items()} == dict.fromkeys(gains, True)
+    assert {name: np.mean(found) > 0.05 for name, found in gains.items()} == dict.fromkeys(
+        gains, True
+    )
 
 
 def test_tuning_raises_the_score_of_an_artificial_signal(likeness):

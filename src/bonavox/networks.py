@@ -1,5 +1,6 @@
 """Run ONNX networks, so that a damaged one is an error and never a score."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,13 +10,34 @@ from bonavox.arrays import Floats
 from bonavox.errors import ModelError
 
 WEIGHTS = Path(__file__).parent / "weights"
+CHECKSUMS = "SHA256SUMS"
+
+
+def check_shipped(path: Path) -> Path:
+    """A shipped file must have its checksum, since damage inside weights would still run."""
+    if not path.is_relative_to(WEIGHTS) or not (WEIGHTS / CHECKSUMS).exists():
+        return path
+    if not path.is_file() or _checksum(WEIGHTS, path) not in (WEIGHTS / CHECKSUMS).read_text():
+        raise ModelError(f"The model {path} is missing or damaged. Install Bonavox again.")
+    return path
+
+
+def write_checksums(folder: Path) -> None:
+    files = sorted(path for path in folder.rglob("*") if path.suffix in (".json", ".npz", ".onnx"))
+    (folder / CHECKSUMS).write_text("".join(_checksum(folder, file) for file in files))
+
+
+def _checksum(folder: Path, path: Path) -> str:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"{digest}  {path.relative_to(folder).as_posix()}\n"
 
 
 class Network:
     def __init__(self, path: Path) -> None:
         import onnxruntime
 
-        self.path = path
+        self.path = check_shipped(path)
         options = onnxruntime.SessionOptions()
         # Callers spread recordings over the cores, which costs less than splitting each one.
         options.intra_op_num_threads = 1

@@ -171,9 +171,11 @@ def train(
     logging.getLogger("bonavox").setLevel(logging.INFO)
     with _in_the_lab():
         from bonavox.lab.training.recipes import Recipes
+        from bonavox.networks import CHECKSUMS, write_checksums
 
         recipes = Recipes(manifests, root, work, output, tuple(extra or ()))
         output.mkdir(parents=True, exist_ok=True)
+        (output / CHECKSUMS).unlink(missing_ok=True)
         {
             Model.BUILTIN: recipes.builtin,
             Model.CAMPPLUS_SCORER: recipes.campplus_scorer,
@@ -181,3 +183,4 @@ def train(
             Model.REPLAY: recipes.replay,
             Model.WORDS: recipes.words,
         }[model]()
+        write_checksums(output)

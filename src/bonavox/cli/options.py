@@ -11,7 +11,7 @@ File = Annotated[
 ]
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="Recordings in any common format.", readable=False),
+    typer.Argument(metavar="FILE...", help="Recordings, or folders of them.", readable=False),
 ]
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object a line, and nothing else.")

@@ -96,10 +96,12 @@ def enroll(
 ) -> None:
     """Enroll with a service that has BONAVOX_PRIVATE_MODE on. It never gets the voice."""
     with _privately(), bonavox.Client(url, key) as client:
+        from bonavox.audio.files import expand_folders
         from bonavox.private import Device
         from bonavox.private.hearing import hear
         from bonavox.service.private_client import PrivateClient
 
+        files = expand_folders(files)
         heard, needed, server = (
             hear(files),
             bonavox.Settings().enrollment_seconds,

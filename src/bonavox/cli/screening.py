@@ -22,6 +22,7 @@ def compare(first: File, second: File, channel: Channel = None, as_json: Json = 
 @commands.command()
 def check(files: Files, channel: Channel = None, as_json: Json = False) -> None:
     """Is the speech genuine or spoofed, and if spoofed, where?"""
+    from bonavox.audio.files import expand_folders
     from bonavox.parallel import on_all_cores
 
     def attempt(file: Path) -> bonavox.Result | bonavox.AudioError:
@@ -32,6 +33,7 @@ def check(files: Files, channel: Channel = None, as_json: Json = False) -> None:
 
     statuses = []
     with reported_errors(as_json=as_json):
+        files = expand_folders(files)
         for file, outcome in zip(files, on_all_cores(attempt, files), strict=True):
             if isinstance(outcome, bonavox.AudioError):
                 statuses.append(print_error(outcome, as_json=as_json, path=file))

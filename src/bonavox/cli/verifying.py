@@ -42,7 +42,10 @@ def enroll(
     as_json: Json = False,
 ) -> None:
     """Add speech to a speaker's voiceprint, and say how much is still needed."""
+    from bonavox.audio.files import expand_folders
+
     with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
+        files = expand_folders(files)
         enrollment = authenticator.enroll(name, files, channel=channel, consent=consent)
     state = {
         "complete": enrollment.complete,

@@ -29,9 +29,11 @@ def add(
     watchlist: Watchlist, name: Name, files: Files, channel: Channel = None, as_json: Json = False
 ) -> None:
     """Add recordings to a watched voice."""
+    from bonavox.audio.files import expand_folders
+
     statuses = []
     with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
-        for file in files:
+        for file in expand_folders(files):
             result = authenticator.watch(watchlist, name, file, channel=channel)
             statuses.append(print_result(result, file, as_json=as_json, path=file))
     finish(statuses)

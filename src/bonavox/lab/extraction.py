@@ -10,7 +10,7 @@ from typing import Any
 from bonavox.audio import SAMPLE_RATE, Recording, find_speech
 from bonavox.errors import AudioError, InputError
 from bonavox.lab.attacks.analysis import Analysis
-from bonavox.audio.files import audio_files
+from bonavox.audio.files import expand_folders
 from bonavox.lab.experiments.cache import save
 from bonavox.lab.experiments.workers import StageProgress, Workers
 from bonavox.lab.front_ends import FrontEnd
@@ -31,14 +31,7 @@ def write_features(
     """Each file keeps its place below the folder that holds them all, and gains `.npy`."""
     front_end = FrontEnd(name, dict(map(_option, options)), Path.cwd())
     front_end.check()
-    files = [
-        file.absolute()
-        for path in sources
-        for file in (audio_files(path) if path.is_dir() else [path])
-    ]
-    if not files:
-        raise InputError(f"There is no recording in {sources[0]}.")
-    files = [Path(os.path.normpath(file)) for file in files]
+    files = [Path(os.path.normpath(file.absolute())) for file in expand_folders(sources)]
     top = os.path.commonpath([file.parent for file in files])
 
     def write(file: Path) -> AudioError | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bonavox.arrays import Floats
 from bonavox.audio import Recording
-from bonavox.audio.files import audio_files
+from bonavox.audio.files import expand_folders
 from bonavox.errors import AudioError, InputError
 from bonavox.parallel import Progress, on_all_cores
 from bonavox.private.hearing import cosine_threshold, hear
@@ -19,14 +19,8 @@ from bonavox.settings import Settings
 _log = logging.getLogger(__name__)
 
 
-def _files(folder: Path) -> list[Path]:
-    if not (files := audio_files(folder)):
-        raise InputError(f"There is no recording in {folder}.")
-    return files
-
-
 def _recordings(folder: Path, progress: Progress | None) -> Iterator[tuple[Path, Floats]]:
-    files = _files(folder)
+    files = expand_folders([folder])
     for done, file in enumerate(files, 1):
         try:
             yield file, Recording.load(file).mono()
@@ -39,8 +33,8 @@ def _recordings(folder: Path, progress: Progress | None) -> Iterator[tuple[Path,
 def gallery_of(folder: Path, settings: Settings, progress: Progress | None = None) -> GalleryOwner:
     """Each speaker is a folder of recordings, or one recording."""
     speakers: dict[str, list[Path]] = {}
-    for file in _files(folder):
-        name = file.stem if file.parent == folder else file.relative_to(folder).parts[0]
+    for file in expand_folders([folder]):
+        name = file.stem if folder in (file, file.parent) else file.relative_to(folder).parts[0]
         speakers.setdefault(name, []).append(file)
     model, entries = hear([], None, settings).model, []
     heard = on_all_cores(

@@ -15,6 +15,7 @@ from bonavox.challenge.words import check_words
 from bonavox.errors import InputError, ServiceError
 from bonavox.scopes import Scope
 from bonavox.service.app import create_app
+from bonavox.service.connections import impatient_protocol
 from bonavox.service.settings import ServiceSettings
 from bonavox.service.telemetry import JsonLines
 from bonavox.speaker.encoder import check_signal
@@ -42,6 +43,7 @@ def serve(
         check_words(check_signal(), "0")
         config = uvicorn.Config(
             create_app(auth, settings),
+            http=impatient_protocol(settings.idle_seconds),
             ssl_certfile=certificate,
             ssl_keyfile=key,
             log_config=None,

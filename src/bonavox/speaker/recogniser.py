@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from bonavox.networks import WEIGHTS
+from bonavox.networks import WEIGHTS, check_shipped
 from bonavox.speaker.encoder import Encoder, find_encoder
 from bonavox.speaker.scoring import SpeakerScorer
 
@@ -25,7 +25,7 @@ class Recogniser:
 
 @cache
 def load_scorer(version: str) -> SpeakerScorer:
-    return SpeakerScorer.load(WEIGHTS / f"{version}-scorer.npz")
+    return SpeakerScorer.load(check_shipped(WEIGHTS / f"{version}-scorer.npz"))
 
 
 @cache

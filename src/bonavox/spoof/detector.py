@@ -12,7 +12,7 @@ from bonavox.arrays import Floats
 from bonavox.audio import SAMPLE_RATE, Speech
 from bonavox.errors import ModelError
 from bonavox.features.framing import even_parts
-from bonavox.networks import WEIGHTS, Network
+from bonavox.networks import WEIGHTS, Network, check_shipped
 from bonavox.parallel import on_all_cores
 from bonavox.results import Stretch
 from bonavox.spoof.head import STRETCH_WINDOWS, Head
@@ -20,7 +20,7 @@ from bonavox.spoof.views import VIEWS, view
 
 SYNTHESIS_DETECTOR = WEIGHTS / "synthesis"
 REPLAY_DETECTOR = WEIGHTS / "replay"
-HEAD_FILE = "detector.json"
+HEAD_FILE, VERSION_FILE = "detector.json", "version.txt"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ class Detector:
 
     @cached_property
     def version(self) -> str:
-        """Changes whenever a network does."""
+        """Changes whenever a network does, unless the folder says that its vectors have not."""
+        if (named := self._folder / VERSION_FILE).exists():
+            return named.read_text("utf-8-sig").strip()
         digest = hashlib.sha256()
         for network in self._networks:
             digest.update(network.path.read_bytes())
@@ -112,6 +114,7 @@ def _cached_detector(folder: Path, _state: object) -> Detector:
 
 
 def _read_head(path: Path) -> Head:
+    check_shipped(path)
     try:
         return Head.model_validate_json(path.read_text("utf-8-sig")) if path.exists() else Head()
     except ValidationError as error:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _HEAD_SIZE = 64
+_ROUNDING_NOISE = 1e-6
 
 
 def _published(repository: str, prefix: str) -> dict[str, Tensor]:
@@ -63,6 +64,15 @@ class _StridedConvolution(nn.Module):
         return functional.linear(torch.cat(taps, 2), self.weight)
 
 
+def _spanning(moments: Tensor, importance: Tensor, count: int) -> list[int]:
+    """Greedily, the channels that explain most of what the ones before left."""
+    left, kept = moments.clone(), []
+    for _ in range(count):
+        kept.append(int(((left.square() @ importance.double()) / (left.diag() + 1e-9)).argmax()))
+        left -= torch.outer(left[kept[-1]], left[kept[-1]]) / left[kept[-1], kept[-1]]
+    return sorted(kept)
+
+
 class Wav2Vec2Stem(nn.Module):
     """Everything below the transformer layers stays frozen: it is most of the work."""
 
@@ -96,6 +106,31 @@ class Wav2Vec2Stem(nn.Module):
             module.load_state_dict({key: published[f"{name}.{key}"] for key in module.state_dict()})
             module.requires_grad_(module is self.layers)
         self.outputs = 512 + depth * 768
+
+    @torch.no_grad()
+    def thin(self, waveforms: Tensor, *, width: int, taps: int) -> None:
+        """Keep that many channels of the first layer, and the middle taps of the positions.
+
+        That layer's channels nearly repeat each other, so the kept ones stand in for the rest, by
+        least squares on these examples.
+        """
+        rows, following = self._first_layer(waveforms).flatten(0, 1), self.convolutions[0]
+        assert isinstance(following, _StridedConvolution)
+        weight = following.weight.unflatten(1, (following.taps, -1))
+        # Quiet frames count as much as loud ones, since a later layer normalises each.
+        rows = rows / rows.norm(dim=1, keepdim=True)
+        moments = (rows.T @ rows).double()
+        # As if each channel were noisy, or rounding to eight bits would be amplified.
+        noisy = moments + _ROUNDING_NOISE * len(rows) * torch.eye(len(moments))
+        kept = _spanning(noisy, weight.square().sum((0, 1)), width)
+        standing_in = torch.linalg.solve(noisy[kept][:, kept], moments[kept]).T.float()
+        following.weight.data = (weight @ standing_in).flatten(1)
+        self.first_kernel = self.first_kernel[:, kept]
+        for values in self.first_norm.parameters():
+            values.data = values[kept]
+        middle = slice(64 - taps // 2, 64 + taps // 2)
+        self.positions.weight.data = self.positions.weight[:, :, middle].clone()
+        self.positions.padding = (taps // 2,)
 
     def _first_layer(self, waveform: Tensor) -> Tensor:
         """Each channel is normalised over time, which folds into a kernel for each example."""

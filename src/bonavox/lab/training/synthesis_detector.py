@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from numpy.random import Generator
 
 from bonavox.arrays import Flags, Floats
+from bonavox.audio import SAMPLE_RATE
 from bonavox.lab.channels import Surroundings
 from bonavox.lab.corpora import SpeechCache
 from bonavox.lab.training.branches import export_branch, train_branch
@@ -14,8 +16,11 @@ from bonavox.lab.training.fusion import fuse, listen
 from bonavox.lab.training.pretrained import Wav2Vec2Stem
 from bonavox.lab.training.spoof_data import SpoofData
 from bonavox.lab.training.spoof_examples import SpoofExamples
-from bonavox.spoof.detector import HEAD_FILE, Detector
+from bonavox.spoof.detector import HEAD_FILE, VERSION_FILE, Detector
 from bonavox.spoof.head import Head
+from bonavox.spoof.views import view
+
+_THINNING_EXAMPLES = 24
 
 
 def train_synthesis_detector(
@@ -36,6 +41,10 @@ def train_synthesis_detector(
     train_branch(spectrum, over_lines, steps=3400, checkpoint=work / "spectrum.pt")
     train_branch(tones, examples.batch_with_tones, steps=1000, checkpoint=work / "tones.pt")
     train_branch(wav2vec2, examples.batch, steps=1900, checkpoint=work / "wav2vec2.pt")
+    crops, _ = examples.batch(_THINNING_EXAMPLES, SAMPLE_RATE, np.random.default_rng(0))
+    waveforms = torch.from_numpy(np.stack([view("waveform", crop) for crop in crops]))
+    wav2vec2.cpu().stem.thin(waveforms, width=192, taps=32)
+    (target / VERSION_FILE).unlink(missing_ok=True)
     # In the order of their names, which is the order of their vectors.
     branches = {"spectrum": spectrum, "tones": tones, "wav2vec2": wav2vec2}
     heads = [export_branch(branch, target / f"{name}.onnx") for name, branch in branches.items()]
