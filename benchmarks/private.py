@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import phe
-from common import arguments, cpu_ms, each, grouped, load, manifest, share, speech_table, targets
+from common import arguments, cpu_ms, each, grouped, load, manifest, share, speech_table
 
 from bonavox import Settings
 from bonavox.arrays import unit_length
@@ -75,12 +75,8 @@ def verification(given):
         np.abs(clear - threshold) > 0.002,
         (clear >= threshold) == (exact / SCALE**2 >= threshold),
     )
-    print(
-        f"Threshold {threshold:.3f}; largest error of a cosine {np.abs(exact / SCALE**2 - clear).max():.4f}"
-    )
-    print(
-        f"Decisions that differ: {(~same & far).sum()} of {far.sum()}; {(~same).sum()} of all {len(far)}"
-    )
+    print(f"Threshold {threshold:.3f}; largest error {np.abs(exact / SCALE**2 - clear).max():.4f}")
+    print(f"Differing: {(~same & far).sum()} of {far.sum()}; {(~same).sum()} of all {len(far)}")
     for label in ("target", "nontarget", "spoof"):
         share(
             f"Passed the server, {label}",
@@ -92,7 +88,7 @@ def verification(given):
         "The average of the other speakers passed", (everyone * averages).sum(axis=1) >= threshold
     )
 
-    # The protocol opens to that integer exactly. It runs in full on the trials nearest the threshold.
+    # The protocol opens to exactly that integer. It runs on the trials nearest the threshold.
     context, times, point = Context("n", "a", "m", "login"), [], curve.times_base(5)
     for at in np.argsort(np.abs(clear - threshold))[:40]:
         own, probe = (whole[trials[at][column]].tolist() for column in ("speaker", "file"))
@@ -105,7 +101,8 @@ def verification(given):
         times.append((device, server, cpu_ms(lambda: curve.times(curve.ORDER // 3, point), 50)))
     device, server, unit = np.median(times, axis=0)
     print(
-        f"Device {device:.0f} ms, server {server:.0f} ms, {len(made[0])} bytes; one multiplication {unit:.3f} ms"
+        f"Device {device:.0f} ms, server {server:.0f} ms, {len(made[0])} bytes; "
+        f"one scalar multiplication {unit:.3f} ms"
     )
 
 
@@ -115,9 +112,7 @@ def paillier(_):
     own, other = (
         cpu_ms(lambda e=encrypt: list(map(e, values))) for encrypt in (key.encrypt, public.encrypt)
     )
-    print(
-        f"192 values at 3,072 bits, with the table: {own:.0f} ms; phe: {other:.0f} ms; {other / own:.0f} times"
-    )
+    print(f"192 values, with building the table: {own:.0f} ms; phe: {other:.0f} ms")
 
 
 def identification(_):

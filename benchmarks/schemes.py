@@ -117,7 +117,7 @@ def passwords(given):
 
 
 def vaults(given):
-    """Five sentences stand in for five answers, so this measures the voice and not the knowledge."""
+    """Five sentences stand in for five answers, so this measures voice and not knowledge."""
     spoken = by_speaker(
         [row for row in speech_table(given, "files.tsv") if row["path"].startswith("read/")]
     )
@@ -193,7 +193,7 @@ def disguises(given):
             for words, s in zip(said, made[::2], strict=True)
         )
         print(
-            f"{title}: word errors {100 * errors / sum(map(len, said)):.0f} % of {sum(map(len, said))} words",
+            f"{title}: {errors} word errors in {sum(map(len, said))} words",
             flush=True,
         )
 
@@ -241,7 +241,8 @@ def conversions(given):
     )
     for name, own in zip(["before", *CONVERSIONS], scores.transpose(1, 0, 2), strict=True):
         print(
-            f"{name}: mean {own.mean(axis=0).round(2)}; rose in {(own > scores[:, 0]).sum(axis=0)} of {len(own)} pairs"
+            f"{name}: mean {own.mean(axis=0).round(2)}; "
+            f"rose in {(own > scores[:, 0]).sum(axis=0)} of {len(own)} pairs"
         )
 
 

@@ -125,7 +125,10 @@ def service(given, requests=128):
     with (
         enrolled(given) as auth,
         subprocess.Popen(
-            [*BONAVOX, "serve", "--port", "0"], stdout=-1, stderr=-3, text=True
+            [*BONAVOX, "serve", "--port", "0"],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
         ) as server,
     ):
         key, url = (re.search(r"\S+$", line).group() for line in islice(server.stdout, 2))
@@ -200,7 +203,10 @@ def long_check(given):
             file = Path(folder) / f"{minutes}.wav"
             file.write_bytes(WAV.encode(np.resize(speech, minutes * 60 * SAMPLE_RATE)))
             # Through a small parent, since a child's peak memory starts from its parent's.
-            probe = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], stdout=-3); print(*r.getrusage(r.RUSAGE_CHILDREN)[:3])"
+            probe = (
+                "import resource as r, subprocess as s, sys; "
+                "s.run(sys.argv[1:], stdout=s.DEVNULL); print(*r.getrusage(r.RUSAGE_CHILDREN)[:3])"
+            )
             user, system, kilobytes = map(
                 float,
                 subprocess.check_output(
@@ -208,7 +214,7 @@ def long_check(given):
                 ).split(),
             )
             print(
-                f"check of {minutes} minutes: {user + system:.0f} s of CPU, {kilobytes / 1000:.0f} MB",
+                f"check, {minutes} min: {user + system:.0f} s of CPU, {kilobytes / 1000:.0f} MB",
                 flush=True,
             )
 
@@ -259,7 +265,8 @@ def mixtures(given, steps=10):
     warnings.simplefilter("ignore")
     compare(f"EM on {len(frames)} frames", ours, lambda: peer.fit(frames), "scikit-learn", 1)
     print(
-        f"Log-likelihood: {fitted['ours'].log_likelihoods(frames).mean():.3f}; scikit-learn: {peer.score(frames):.3f}"
+        f"Log-likelihood: {fitted['ours'].log_likelihoods(frames).mean():.3f}; "
+        f"scikit-learn: {peer.score(frames):.3f}"
     )
 
 

@@ -1,4 +1,4 @@
-"""The word check of a challenge. `tune` and `sphinx` read `digits-dev`, the others `digits-test`."""
+"""The word check. `tune` and `sphinx` read `digits-dev`, the others `digits-test`."""
 
 import time
 from itertools import pairwise

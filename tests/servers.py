@@ -64,9 +64,14 @@ def running_postgres():
 @contextmanager
 def service_in_thread(auth, **settings):
     """Yields its URL. It shares the test's clock."""
-    app = create_app(auth, ServiceSettings(**settings))
+    with app_in_thread(create_app(auth, ServiceSettings(**settings))) as url:
+        yield url
+
+
+@contextmanager
+def app_in_thread(app, listener=None):
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listener or socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -106,3 +106,7 @@ def test_a_lock_holds_for_calls_and_a_discreet_caller_cannot_tell(auth):
     (stranger,) = play(auth.call("owner", discreet=True), STRANGER)
     assert play(auth.call("owner"), OWNER)[0].result.reasons == (Reason.LOCKED,)
     assert play(auth.call("owner", discreet=True), STRANGER) == [stranger]
+
+
+def test_a_call_that_ends_without_speech_is_a_retry(auth):
+    assert auth.call("owner").end()[-1].result.reasons == (Reason.NO_SPEECH,)

@@ -14,9 +14,9 @@ import pytest
 from bonavox import Authenticator, ModelError, Settings, StoreError, compare
 from bonavox.audio import Recording
 from bonavox.networks import WEIGHTS
-from bonavox.speaker.encoder import CAMPPLUS
+from bonavox.speaker.encoder import CAMPPLUS, LATEST
 from bonavox.speaker.recogniser import load_recogniser
-from support import sample, voice
+from support import run, sample, voice
 
 CONTENT = bytes(range(256)) * 1000
 REVISION = "a" * 40
@@ -97,7 +97,7 @@ def test_without_the_hub_a_new_store_takes_builtin_and_says_so(monkeypatch, capl
     assert "the `builtin` encoder is used" in caplog.text
     with (
         Authenticator(Settings(encoder="campplus")) as auth,
-        pytest.raises(StoreError, match="made with the `builtin` encoder"),
+        pytest.raises(StoreError, match="uses the `builtin` encoder"),
     ):
         auth.verify("owner", sample("owner-3"))
 
@@ -111,7 +111,7 @@ def test_a_campplus_store_never_falls_back(campplus, monkeypatch):
 
 
 def test_another_network_under_the_right_name_fails_its_check(tmp_path):
-    shutil.copy(WEIGHTS / "builtin.onnx", tmp_path / CAMPPLUS.name)
+    shutil.copy(WEIGHTS / "builtin-1.onnx", tmp_path / CAMPPLUS.name)
     with pytest.raises(ModelError, match="known embedding"):
         load_recogniser(None, tmp_path)
 
@@ -123,7 +123,7 @@ def test_a_damaged_model_is_an_error(tmp_path):
 
 
 def test_campplus_matches_the_reference_embeddings(shared):
-    encoder = load_recogniser("campplus", shared / "models").encoder
+    encoder = load_recogniser("campplus-1", shared / "models").encoder
     references = json.loads((shared / "models/reference-embeddings.json").read_text())
     assert len(references) == 5
     for path, expected in references.items():
@@ -132,7 +132,7 @@ def test_campplus_matches_the_reference_embeddings(shared):
 
 
 def test_long_speech_is_embedded_like_its_parts():
-    encoder = load_recogniser("builtin", None).encoder
+    encoder = load_recogniser(LATEST["builtin"], None).encoder
     spoken = voice("owner-1", "owner-2", "owner-3")
     assert encoder.embed(np.tile(spoken, 4)) @ encoder.embed(spoken) > 0.97
 
@@ -144,3 +144,17 @@ def test_compare_is_symmetric_and_tells_voices_apart():
         same.speaker_score, abs=1e-3
     )
     assert compare(sample("owner-1"), sample("stranger-1")).reasons == ("different_speaker",)
+
+
+def test_a_store_moves_to_another_encoder_and_locks_nobody_out(auth, campplus):
+    auth.watch("fraud", "x", sample("neighbour-1"))
+    assert "campplus-1" in run("store", "encoder", "campplus").stdout
+    with Authenticator(Settings(enrollment_seconds=4)) as moving:
+        assert moving.enroll("new", sample("neighbour-2")).clips[0].watchlist_hits
+        assert not moving.verify("owner", sample("neighbour-3"))
+        assert moving.identify(sample("owner-3")).speaker == "owner"
+        assert [s.encoder for s in moving.speakers()] == ["campplus-1", LATEST["builtin"]]
+        assert moving.verify("owner", sample("owner-5"))
+        assert moving.speaker("owner").encoder == "campplus-1"
+        assert moving.identify(sample("neighbour-3")).speaker == "new"
+        assert moving.identify(sample("owner-4")).speaker == "owner"

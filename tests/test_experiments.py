@@ -23,7 +23,7 @@ PLUGIN = """
 from bonavox.lab.backends import Countermeasure
 
 def loudness(samples, sample_rate, *, power=2):
-    return abs(samples[: len(samples) // 160 * 160]).reshape(-1, 160).mean(1, keepdims=True) ** power
+    return abs(samples[::160, None]) ** power
 
 class Nearest(Countermeasure):
     sign: int = 1
@@ -34,7 +34,6 @@ class Nearest(Countermeasure):
     def scorer(self, model):
         return lambda features: -self.sign * float(abs(features.mean(0) - model["mean"]).sum())
 """
-GMM = '{ name = "gmm", front_end = "lfcc", back_end = "gmm", options = { components = 8, iterations = %d } }'
 
 
 def write_plan(folder, *systems, head="", train="", test=""):
@@ -72,7 +71,11 @@ def lab_run(plan, output, *options):
 
 
 def system(name, front_end, back_end, options=""):
-    return f'{{ name = "{name}", front_end = "{front_end}", back_end = "{back_end}", options = {{ {options} }} }}'
+    ends = f'front_end = "{front_end}", back_end = "{back_end}"'
+    return f'{{ name = "{name}", {ends}, options = {{ {options} }} }}'
+
+
+GMM = system("gmm", "lfcc", "gmm", "components = 8, iterations = %d")
 
 
 def scores_of(output):
@@ -232,13 +235,15 @@ def test_every_verifier_tells_real_speakers_apart(shared, tmp_path):
             "joint_plda",
             f"{small}, rank = 12, voices = 8, piece_frames = 50, synthesis_rank = 2",
         ),
-        '{ name = "neural", front_end = "embedding", front_end_options = { encoder = "builtin" }, back_end = "cosine" }',
+        '{ name = "neural", front_end = "embedding", back_end = "cosine", '
+        'front_end_options = { encoder = "builtin" } }',
         system("detector", "binary_patterns", "logistic"),
         '{ name = "cascade", cascade = ["detector", "gmm"] }',
         '{ name = "parallel", fuse = ["detector", "gmm"] }',
     ]
     splits = [
-        f'{header}\nname = "{name}"\npath = "{name}.tsv"\nenroll_clips = 1\nattacks = ["lpc"]\nattack_limit = 12'
+        f'{header}\nname = "{name}"\npath = "{name}.tsv"\nenroll_clips = 1\n'
+        'attacks = ["lpc"]\nattack_limit = 12'
         for header, name in (("[[train]]", "train"), ("[dev]", "dev"), ("[[test]]", "test"))
     ]
     (tmp_path / "plan.toml").write_text(
@@ -287,7 +292,8 @@ def test_every_verifier_tells_real_speakers_apart(shared, tmp_path):
             "asvspoof2021-la",
             None,
             "keys/LA/CM/trial_metadata.txt",
-            "D1 a none - bonafide bonafide notrim eval\nD1 b alaw ita_tx S1 spoof notrim eval\nD1 c alaw ita_tx S1 spoof notrim progress",
+            "D1 a none - bonafide bonafide notrim eval\nD1 b alaw ita_tx S1 spoof notrim eval\n"
+            "D1 c alaw ita_tx S1 spoof notrim progress",
             "ASVspoof2021_LA_eval/flac/{}.flac",
         ),
         (

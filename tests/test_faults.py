@@ -40,9 +40,10 @@ else:
         os.chown(f"{home}/{name}", 65534, -1)
     os.chmod(home, 0o555)
     os.seteuid(os.geteuid() or 65534)
-for work in (lambda a: a.verify("owner", clip), lambda a: a.delete("owner"), lambda a: a.store.rotate_master_key(0)):
+works = (warm.verify, "owner", clip), (warm.delete, "owner"), (warm.store.rotate_master_key, 0)
+for work, *arguments in works:
     try:
-        print("done", work(warm))
+        print("done", work(*arguments))
     except BonavoxError as error:
         print(type(error).__name__, error)
 """
@@ -51,7 +52,7 @@ for work in (lambda a: a.verify("owner", clip), lambda a: a.delete("owner"), lam
 @pytest.mark.parametrize("fault", ["full", "read-only"])
 def test_a_store_that_cannot_be_written_never_accepts(auth, home, fault):
     with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
+        Path(folder).chmod(0o755)
         copy = shutil.copytree(home, Path(folder) / "home")
         command = [sys.executable, "-c", FAULTY, fault, sample("owner-3")]
         lines = subprocess.check_output(

@@ -77,7 +77,7 @@ def test_an_oversized_vector_reads_the_other_unless_its_bounds_are_proved(key):
 
 
 def test_an_inner_product_is_rerandomised(key):
-    """Otherwise its noise is a known function of the secret vector, against which guesses can be tried."""
+    """Otherwise guesses at the secret vector can be tried against the answer's noise."""
     fields = inner_product.prove_bound(key, with_slack([1] * 6))
 
     def asking():

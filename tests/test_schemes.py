@@ -1,3 +1,5 @@
+import functools
+import operator
 from itertools import product
 
 import numpy as np
@@ -76,7 +78,9 @@ def test_the_vault_opens_once_for_its_owner(people):
     choices = vault.choose(vault.open_quiz(quiz, key, channel), people[0, 1:])
     assert [server.verdict(choices), server.verdict(choices)] == [True, False]
     later = [server.quiz(channel) for _ in range(6)]
-    assert not set(sum(quiz.questions, [])) & set(sum(later[0].questions, []))
+    assert not set(functools.reduce(operator.iadd, quiz.questions, [])) & set(
+        functools.reduce(operator.iadd, later[0].questions, [])
+    )
     assert any(
         vault.choose(vault.open_quiz(q, key, channel), people[0, 1:]) != choices for q in later
     )

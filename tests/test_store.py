@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from sqlalchemy import inspect
 
 from bonavox import Authenticator, Settings, StoreError
+from bonavox.private import Device, PrivateAccounts
+from bonavox.private.hearing import hear
 from bonavox.store import Store
 from bonavox.store.schema import metadata
 from bonavox.store.sealing import new_key, seal, unseal
@@ -250,3 +252,45 @@ def test_the_migrations_make_the_tables_that_the_code_uses(auth):
         for table in metadata.sorted_tables:
             made = inspector.get_columns(table.name, table.schema)
             assert {column["name"] for column in made} == set(table.columns.keys())
+
+
+def test_a_file_backup_of_format_1_opens_beside_keys_that_have_moved_on(home):
+    stored = Path(__file__).parent / "stores/format-1"
+    shutil.copytree(stored, home)
+    (home / "master.key").chmod(0o600)
+    with Authenticator() as auth:
+        auth.delete("locked")
+        auth.enroll("newer", sample("neighbour-1"))
+    shutil.copy(stored / "bonavox.db", home)
+    with Authenticator() as auth:
+        assert [speaker.name for speaker in auth.speakers()] == ["Zoë", "owner"]
+        assert auth.enroll("newer", sample("neighbour-1")).clips[0]
+
+
+@pytest.mark.parametrize("way", ["in place", "from its backups"])
+def test_a_store_of_format_2_opens_whole(home, way):
+    shutil.copytree(Path(__file__).parent / "stores/format-2", home)
+    (home / "master.key").chmod(0o600)
+    if way != "in place":
+        for name in ("bonavox.db", "bonavox.keys.db"):
+            (home / name).unlink()
+        backups = ["--data", home / "data.backup", "--keys", home / "keys.backup"]
+        assert run("store", "restore", *backups).exit_code == 0
+    with Authenticator() as auth:
+        assert [(s.name, s.encoder, s.consent) for s in auth.speakers()] == [
+            ("moving", "builtin-1", None),
+            ("owner", "builtin-2", "form 7"),
+            ("private", "private:builtin-2", "form 8"),
+        ]
+        assert auth.export("gone").opted_out_at
+        assert auth.verify("owner", sample("owner-5")).reasons == ("reused_recording",)
+        assert auth.verify("owner", sample("owner-3"))
+        moved = auth.verify("moving", sample("neighbour-3"))
+        assert (bool(moved), moved.watchlist_hits[0].name) == (True, "case 7")
+        probe = hear([sample("owner-3")], "builtin-2").vector
+        assert Device.load(home / "device").verify(PrivateAccounts(auth), probe)
+        with auth.transaction() as transaction:
+            assert transaction.speakers.get("moving").next_encoder_version == "builtin-2"
+            assert transaction.api_keys.holder_of((home / "api.key").read_text()).scopes == {
+                "verify"
+            }

@@ -13,7 +13,7 @@ from bonavox.challenge.words import check_words
 from bonavox.features.fingerprint import Fingerprint
 from bonavox.features.framing import even_parts
 from bonavox.parallel import one_blas_thread
-from bonavox.policy.decisions import MIN_SPEECH_SECONDS, says_prompt
+from bonavox.policy.decisions import MIN_SPEECH_SECONDS, PLAINLY_ONE_VOICE_SCORE, says_prompt
 from bonavox.policy.evidence import Evidence, Genuineness, Voice
 from bonavox.settings import Settings
 from bonavox.speaker.encoder import LATEST
@@ -99,7 +99,7 @@ class Examiner:
                     for version, encoder in {r.version: r.encoder for r in recognisers}.items()
                 },
                 fingerprint_speech(samples, whole),
-                _one_voice_score(recognisers[0], recording, speech, narrowband=narrowband),
+                self._one_voice_score(recognisers[0], recording, speech, narrowband=narrowband),
             )
             found = self._genuineness(speech) if genuineness else None
             return Evidence(quality, found, voice, words)
@@ -116,19 +116,23 @@ class Examiner:
             self.detector.examine(speech), replay.examine(speech) if replay else None
         )
 
+    def _one_voice_score(
+        self, recogniser: Recogniser, recording: Recording, mixed: Speech, *, narrowband: bool
+    ) -> float:
+        # Two people who talk at once blend into one voice in the mix, but not on their own sides.
+        sides = [find_speech(side) for side in recording.separate_sides()]
+        parts = [
+            side.samples[part]
+            for side in [side for side in sides if side.seconds >= MIN_SPEECH_SECONDS] or [mixed]
+            for part in even_parts(len(side.samples), TURN_SAMPLES)
+        ]
 
-def _one_voice_score(
-    recogniser: Recogniser, recording: Recording, mixed: Speech, *, narrowband: bool
-) -> float:
-    # Two people who talk at once blend into one voice in the mix, but not on their own sides.
-    sides = [find_speech(side) for side in recording.separate_sides()]
-    parts = [
-        side.samples[part]
-        for side in [side for side in sides if side.seconds >= MIN_SPEECH_SECONDS] or [mixed]
-        for part in even_parts(len(side.samples), TURN_SAMPLES)
-    ]
-    if len(parts) < 2:
-        return float("inf")
-    encoder = recogniser.encoder
-    voiceprints = [encoder.voiceprint(part, narrowband=narrowband) for part in parts]
-    return one_voice_score(voiceprints, recogniser.scorer)
+        def score(by: Recogniser) -> float:
+            voiceprints = [by.encoder.voiceprint(part, narrowband=narrowband) for part in parts]
+            return one_voice_score(voiceprints, by.scorer)
+
+        # The builtin encoder takes a fraction of the time, and settles the plain cases.
+        quick = recogniser.name != "builtin" and self.recogniser_for(LATEST["builtin"])
+        if len(parts) < 2 or (quick and score(quick) >= PLAINLY_ONE_VOICE_SCORE):
+            return float("inf")
+        return score(recogniser)

@@ -60,7 +60,7 @@ class ScoredTrials:
         wanted = np.ones(len(keyed), bool)
         if keyed.has(["subset"]):
             wanted = Coded.of(keyed.column(["subset"])).where(subset.__eq__)
-        key_rows = np.arange(len(table))
+        key_rows: Integers = np.arange(len(table))
         if table.has(PATH_COLUMN) or key is not None:
             key_rows = _match(table, keyed, wanted, by_speaker=by_speaker)
         rows = np.flatnonzero(wanted[key_rows])

@@ -5,7 +5,27 @@ from pathlib import Path
 
 from bonavox.errors import InputError
 
-_SUFFIXES = "aac aif aiff amr au caf flac m4a mka mp3 mp4 oga ogg opus sph wav webm wma wv".split()
+_SUFFIXES = [
+    "aac",
+    "aif",
+    "aiff",
+    "amr",
+    "au",
+    "caf",
+    "flac",
+    "m4a",
+    "mka",
+    "mp3",
+    "mp4",
+    "oga",
+    "ogg",
+    "opus",
+    "sph",
+    "wav",
+    "webm",
+    "wma",
+    "wv",
+]
 
 
 def audio_files(folder: Path) -> list[Path]:

@@ -140,9 +140,12 @@ class Authenticator(Listener):
         version, voiceprint = evidence.voice.encoder_version, evidence.voice.voiceprint
         with self.transaction() as transaction:
             known = transaction.watchlists.get(*key)
-            if known is not None and known.encoder_version == version:
-                voiceprint += Voiceprint.from_bytes(known.voiceprint)
             transaction.set_encoder(version, if_unset=True)
+            if known is not None:
+                version = known.encoder_version
+                voiceprint = Voiceprint.from_bytes(known.voiceprint) + evidence.voice.as_heard_by(
+                    version
+                )
             transaction.watchlists.put(Listed(key, version, voiceprint.to_bytes()), self.clock())
             transaction.audit.add("watch", None, self.clock())
         seconds, ran = evidence.quality.speech_seconds, defences(evidence)

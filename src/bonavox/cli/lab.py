@@ -103,7 +103,7 @@ def inspect(
         "inspection.png"
     ),
 ) -> None:
-    """Draw spectrogram, constant-Q, group delay, pitch pattern and modulation, of the first 20 s."""
+    """Draw spectrogram, constant-Q, group delay, pitch pattern and modulation, up to 20 s."""
     with _in_the_lab():
         from bonavox.lab.extraction import draw_recordings
 

@@ -24,6 +24,7 @@ commands = typer.Typer(
 )
 
 Url = Annotated[str, typer.Option(help="The other party.")]
+ServiceUrl = Annotated[str, typer.Option("--url", envvar="BONAVOX_URL", help="The service.")]
 ApiKey = Annotated[
     str, typer.Option("--key", envvar="BONAVOX_API_KEY", help="The service's API key.")
 ]
@@ -92,7 +93,7 @@ def enroll(
     device: DeviceFile,
     consent: Annotated[str, typer.Option(help="How the person agreed.")],
     key: ApiKey,
-    url: Url = _SERVICE,
+    url: ServiceUrl = _SERVICE,
 ) -> None:
     """Enroll with a service that has BONAVOX_PRIVATE_MODE on. It never gets the voice."""
     with _privately(), bonavox.Client(url, key) as client:
@@ -127,7 +128,7 @@ def verify(
     file: File,
     device: DeviceFile,
     key: ApiKey,
-    url: Url = _SERVICE,
+    url: ServiceUrl = _SERVICE,
     action: Annotated[str, typer.Option(help="What the answer is good for.")] = "login",
     as_json: Json = False,
 ) -> None:

@@ -25,5 +25,6 @@ def mean_change(log_likelihoods: Floats) -> float:
 
 
 def _own_gaussian(cepstra: Floats) -> Floats:
-    distances: Floats = (cepstra - cepstra.mean(axis=0)) ** 2 / (cepstra.var(axis=0) + 1e-9)
-    return distances.sum(axis=1) / -2
+    distances = (cepstra - cepstra.mean(axis=0)) ** 2 / (cepstra.var(axis=0) + 1e-9)
+    log_likelihoods: Floats = distances.sum(axis=1) / -2
+    return log_likelihoods

@@ -14,7 +14,8 @@ def log_magnitude(
 ) -> Floats:
     """[frames, 257] at 16 kHz."""
     windowed = hamming_frames(samples, sample_rate, window_ms, hop_ms)
-    return np.log(power_spectrum(windowed, fft_size(windowed.shape[1])) + _FLOOR) / 2
+    levels: Floats = np.log(power_spectrum(windowed, fft_size(windowed.shape[1])) + _FLOOR) / 2
+    return levels
 
 
 def residual_log_magnitude(samples: Floats, sample_rate: int, *, order: int = 16) -> Floats:

@@ -13,7 +13,7 @@ _SEGMENT_FRAMES, _HOP_FRAMES = 50, 20
 
 
 def magnitude_modulation(samples: Floats, sample_rate: int) -> Floats:
-    """[segments, 20 bands × 32 rates], from 0 Hz in steps of 100/64 Hz. PCA usually follows."""
+    """[segments, 20 bands of 32 rates], from 0 Hz in steps of 100/64 Hz."""
     powers = np.exp(2 * log_magnitude(samples, sample_rate))
     return _modulation(np.log(_in_bands(powers, sample_rate)))
 

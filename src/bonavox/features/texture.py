@@ -12,7 +12,7 @@ _KINDS = 59
 
 
 def binary_patterns(samples: Floats, sample_rate: int, *, bands: int = 4) -> Floats:
-    """[1, 59 × bands]: in each band, the share of each uniform pattern, and last of all others."""
+    """[1, 59 for each band]: the share of each uniform pattern, and last of all others."""
     return pattern_histograms(log_magnitude(samples, sample_rate), bands)
 
 

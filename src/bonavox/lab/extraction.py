@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bonavox.audio import SAMPLE_RATE, Recording, find_speech
-from bonavox.errors import AudioError, InputError
-from bonavox.lab.attacks.analysis import Analysis
 from bonavox.audio.files import expand_folders
+from bonavox.errors import AudioError
+from bonavox.lab.attacks.analysis import Analysis
 from bonavox.lab.experiments.cache import save
 from bonavox.lab.experiments.workers import StageProgress, Workers
 from bonavox.lab.front_ends import FrontEnd

@@ -10,12 +10,17 @@ from bonavox.errors import InputError
 from bonavox.plots.figures import as_data_url
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #162221; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
-h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dddb } h3 { margin-bottom: .3rem }
-.wide { overflow-x: auto } img { max-width: 100% } li { margin-bottom: .4rem; overflow-wrap: anywhere }
+body { font: 15px/1.5 system-ui, sans-serif; color: #162221 }
+body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dddb }
+h3 { margin-bottom: .3rem }
+li { margin-bottom: .4rem; overflow-wrap: anywhere }
+img { max-width: 100% }
+.wide { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
 th, td { padding: .25rem .6rem; border-bottom: 1px solid #e4eae9; text-align: right }
-th { color: #52625f; vertical-align: bottom } th:first-child, td:first-child, td.text { text-align: left }
+th { color: #52625f; vertical-align: bottom }
+th:first-child, td:first-child { text-align: left; white-space: nowrap }
 td small { color: #52625f; white-space: nowrap }
 """
 

@@ -12,7 +12,7 @@ _BOOTSTRAP_THRESHOLDS = 1000
 
 
 def error_curves(positives: Floats, *negatives: Floats) -> tuple[Floats, ...]:
-    """Thresholds, then the misses, and each other class's accepts, where only higher scores pass."""
+    """Thresholds, the misses, and each other class's accepts. Only higher scores pass."""
     thresholds, (first, *others) = _counts_at_or_below(positives, *negatives)
     return thresholds, first / first[-1], *(1 - counts / counts[-1] for counts in others)
 

@@ -17,8 +17,11 @@ GENUINE, SPOOF, STRANGER = "#0f766e", "#c2410c", "#64748b"
 @contextmanager
 def figure(width: float, height: float) -> Iterator[Figure]:
     # Users' names are drawn as they are, even with a dollar sign.
-    style = {"text.parse_math": False, "font.size": 9, "legend.frameon": False}
-    with matplotlib.rc_context({**style, "axes.spines.top": False, "axes.spines.right": False}):
+    with matplotlib.rc_context():
+        matplotlib.rc("text", parse_math=False)
+        matplotlib.rc("font", size=9)
+        matplotlib.rc("legend", frameon=False)
+        matplotlib.rc("axes.spines", top=False, right=False)
         yield Figure((width, height), dpi=110, layout="constrained")
 
 

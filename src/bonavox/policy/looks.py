@@ -11,8 +11,8 @@ from bonavox.store import SpeakerRecord
 
 LOOK_SECONDS = (4.0, 7.0, 11.0)
 WATCH_SECONDS = 3.0
-# About one in a thousand of a speaker's own windows in `speakers-dev` scores lower.
-_MIN_WATCH_SCORE = -3.0
+# Odds of 400 to 1 on another speaker. No own window of 480 in `speakers-dev` reaches it alone.
+_MIN_WATCH_SCORE = -6.0
 _FAKE_WINDOWS = 2
 # So that one long call cannot push out the fingerprints of all earlier ones.
 _REMEMBERED_WINDOWS = 20
@@ -52,6 +52,8 @@ class Looks:
 class Watch:
     windows: int = 0
     fake_in_a_row: int = 0
+    doubt: float = 0.0
+    """The sum of the speaker scores, since it was last above zero."""
 
     def alarm(self, claims: Claims, record: SpeakerRecord, evidence: Evidence) -> Result | None:
         """The rejection that ends an accepted call, if this window of speech calls for one."""
@@ -64,7 +66,8 @@ class Watch:
         clear = not quality_problems(evidence.quality)
         self.fake_in_a_row = self.fake_in_a_row + 1 if fake and clear else 0
         score = claims.match(record, voice).score
-        if not score >= _MIN_WATCH_SCORE:
+        self.doubt = min(self.doubt + score, 0.0)
+        if not self.doubt >= _MIN_WATCH_SCORE:
             reason = Reason.SPEAKER_CHANGED
         elif self.fake_in_a_row >= _FAKE_WINDOWS:
             reason = Reason.SYNTHETIC_SPEECH

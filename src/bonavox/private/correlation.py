@@ -29,7 +29,7 @@ def outline(samples: Floats) -> Floats:
     cells = powers[: _STEPS * _FRAMES_PER_STEP].reshape(_STEPS, _FRAMES_PER_STEP, _BANDS, -1)
     loudness = cells.mean(axis=(1, 3)) ** 0.3
     centred: Floats = (loudness - loudness.mean(axis=0)).ravel()
-    return centred / (np.linalg.norm(centred) + 1e-12)
+    return centred / (float(np.linalg.norm(centred)) + 1e-12)
 
 
 def correlating_catalogue(

@@ -7,7 +7,7 @@ from pathlib import Path
 from bonavox.arrays import Floats
 from bonavox.audio import Recording
 from bonavox.audio.files import expand_folders
-from bonavox.errors import AudioError, InputError
+from bonavox.errors import AudioError
 from bonavox.parallel import Progress, on_all_cores
 from bonavox.private.hearing import cosine_threshold, hear
 from bonavox.private.identification import GalleryOwner

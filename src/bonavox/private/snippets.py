@@ -49,7 +49,7 @@ class Catalogue:
         for number, (record, samples) in enumerate(recordings):
             if number >= MAX_RECORDINGS or len(samples) > MAX_RECORDING_SECONDS * SAMPLE_RATE:
                 raise InputError(
-                    f"A catalogue holds up to {MAX_RECORDINGS} recordings of {MAX_RECORDING_SECONDS} s."
+                    f"The limit is {MAX_RECORDINGS} recordings of {MAX_RECORDING_SECONDS} s each."
                 )
             records.append(record)
             sealed = []

@@ -14,7 +14,7 @@ _WINDOW_SAMPLES, _HOP_SAMPLES = 30 * SAMPLE_RATE, 27 * SAMPLE_RATE
 
 
 def transcriber(recogniser: str = "pocketsphinx") -> Callable[[Floats], str]:
-    """`pocketsphinx`, which is offline, or a Whisper model of the hub such as `openai/whisper-base`."""
+    """`pocketsphinx`, which is offline, or a Whisper model such as `openai/whisper-base`."""
     hear = _pocketsphinx() if recogniser == "pocketsphinx" else _whisper(recogniser)
 
     def transcribe(samples: Floats) -> str:
@@ -47,6 +47,7 @@ def _whisper(name: str) -> Callable[[Floats], str]:
         import transformers
 
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         processor = transformers.WhisperProcessor.from_pretrained(name)
         model = transformers.WhisperForConditionalGeneration.from_pretrained(name).eval()

@@ -33,7 +33,7 @@ def dot(first: Iterable[int], second: Iterable[int]) -> int:
 
 
 def with_slack(values: Sequence[int]) -> list[int]:
-    """Four more values that bring the squared length to exactly 1,024², as Lagrange showed can be."""
+    """Four more values that bring the length to exactly 1,024. Lagrange showed that they exist."""
     rest = SCALE**2 - dot(values, values)
     for first in range(math.isqrt(rest), -1, -1):
         for second in range(math.isqrt(rest - first**2), -1, -1):

@@ -24,7 +24,8 @@ def unpack(
 ) -> list[bytes]:
     if len(message) > most or not message.startswith(_HEAD):
         raise ProtocolError(f"A message is too large, or not of protocol version {VERSION}.")
-    fields, at = [], len(_HEAD)
+    fields: list[bytes] = []
+    at = len(_HEAD)
     while at < len(message) and len(fields) <= _MAX_FIELDS:
         start = at + 4
         at = start + int.from_bytes(message[at:start], "big")

@@ -24,8 +24,8 @@ CAMPPLUS = HubFile(
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
 # New weights need a new version, since voiceprints of different weights cannot be compared.
-VERSIONS = ("campplus-1", "builtin-1")
-LATEST: dict[EncoderName, str] = {"campplus": "campplus-1", "builtin": "builtin-1"}
+VERSIONS = ("campplus-1", "builtin-1", "builtin-2")
+LATEST: dict[EncoderName, str] = {"campplus": "campplus-1", "builtin": "builtin-2"}
 
 _WINDOW_SAMPLES = 10 * SAMPLE_RATE
 _MIN_CHECK_COSINE = 0.999

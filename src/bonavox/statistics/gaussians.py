@@ -51,7 +51,7 @@ class Mixture:
     @cached_property
     def origin(self) -> Floats:
         """Working about the mean keeps single precision exact enough."""
-        return (self.weights @ self.means / self.weights.sum()).astype(np.float32)
+        return np.asarray(np.average(self.means, 0, self.weights), np.float32)
 
     def joint(self, frames: Floats) -> Floats:
         """[frames, components]: the log of each weight times its density."""

@@ -71,13 +71,13 @@ class Voices:
         return replace(self.attacker, pitch=pitch, envelope=envelope).speech()
 
     def lively(self, shapes: Floats) -> Floats:
-        """Regression flattens the spectrum's movement, so the victim's mean and spread go back in."""
+        """Regression flattens the spectrum, so the victim's mean and spread go back in."""
         standard = (shapes - shapes.mean(axis=0)) / (shapes.std(axis=0) + 1e-9)
         return self.spoken(standard * self.target.std(axis=0) + self.target.mean(axis=0))
 
 
 def codebook(voices: Voices, rng: Generator) -> Floats:
-    """Each of the attacker's codewords stands for the mean of the victim's frames paired with it."""
+    """Each codeword stands for the mean of the victim's frames that are paired with it."""
     source, target = voices.pairs
     centres, _ = kmeans(voices.source, _CODEWORDS, iter=1, thresh=1e-3, seed=rng)
     nearest = cdist(source, centres).argmin(axis=1)

@@ -46,7 +46,7 @@ def mel_cepstral(samples: Floats, rng: Generator) -> Floats:
 
 
 def harmonic_plus_noise(samples: Floats, rng: Generator) -> Floats:
-    """Sines at the harmonics up to 4 kHz, and shaped noise above them and where there is no pitch."""
+    """Sines at the harmonics up to 4 kHz, and shaped noise wherever there are none."""
     pitch = track_pitch(samples)
     envelope, hertz = spectral_envelope(samples, pitch), np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)
     noisy = (pitch[:, None] == 0) | (hertz >= _HIGHEST_HARMONIC_HZ)

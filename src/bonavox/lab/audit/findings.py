@@ -86,8 +86,8 @@ def _attack_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
         left = sum(tally.passed[STAGES[-1]] for tally in stopped)
         yield Finding(
             "High",
-            f"Without a challenge, these were accepted: {_listed(stopped, [t.accepted for t in stopped])}. "
-            f"With one, {left} were.",
+            "Without a challenge, these were accepted: "
+            f"{_listed(stopped, [t.accepted for t in stopped])}. With one, {left} were.",
             "Use challenges, and give the `passive` scope only to keys whose audio comes from a "
             "channel that you control.",
         )
@@ -95,7 +95,7 @@ def _attack_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
     if rate_interval(strangers.accepted, strangers.trials)[0] > audit.settings.false_accept_rate:
         yield Finding(
             "High",
-            f"Strangers were accepted more often than set: {strangers.accepted} of {strangers.trials}.",
+            f"Too many strangers were accepted: {strangers.accepted} of {strangers.trials}.",
             "Run `bonavox calibrate` on your speakers, or lower BONAVOX_FALSE_ACCEPT_RATE.",
         )
 
@@ -106,7 +106,8 @@ def _refusal_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
         causes = sum((Counter(tally.verdicts) for tally in hard), Counter[str]())
         yield Finding(
             "Medium",
-            f"The right person was often refused: {_listed(hard, [t.trials - t.accepted for t in hard])}. "
+            "The right person was often refused: "
+            f"{_listed(hard, [t.trials - t.accepted for t in hard])}. "
             f"The commonest reason was {causes.most_common(1)[0][0]}.",
             "Enroll over the channel that people will use, run `bonavox calibrate` on it, and keep "
             "another way to sign in.",

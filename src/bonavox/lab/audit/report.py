@@ -17,10 +17,11 @@ def write_report(audit: Audit, path: Path) -> None:
     parts = [
         tag(
             "p",
-            f"{audit.speakers} speakers and {len(audit.attempts)} attempts, against a throwaway store, "
-            f"with no lockout. Encoder {audit.encoder}; false-accept rate {settings.false_accept_rate:g}; "
-            f"detector threshold: {threshold}; replay check {'on' if settings.replay_check else 'off'}. "
-            "Every attack and channel is simulated. Rates are percentages, with 95 % intervals.",
+            f"{audit.speakers} speakers and {len(audit.attempts)} attempts, against a throwaway "
+            f"store, with no lockout. Encoder {audit.encoder}; false-accept rate "
+            f"{settings.false_accept_rate:g}; detector threshold: {threshold}; replay check "
+            f"{'on' if settings.replay_check else 'off'}. Every attack and channel is simulated. "
+            "Rates are percentages, with 95 % intervals.",
         ),
         tag("h2", "What to do"),
         bullets(

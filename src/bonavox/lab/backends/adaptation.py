@@ -52,7 +52,7 @@ class WithSubspace(WithMixture):
         return counts, deviations, np.repeat(np.arange(len(files)), list(map(len, files)))
 
     def fit_subspace(self, training: Training, counts: Floats, deviations: Floats) -> Arrays:
-        seeded = Subspace.seeded(*deviations.shape[1:3], self.rank, training.rng())
+        seeded = Subspace.seeded(self.components, deviations.shape[2], self.rank, training.rng())
         steps = subspace_steps(seeded, counts, deviations)
         return {"loadings": training.iterate(steps, self.iterations // 2 + 1, "subspace").loadings}
 
@@ -152,7 +152,7 @@ class Isv(WithSubspace, Verifier):
             offset = np.zeros_like(deviations[0])
             for _ in range(_ENROLLMENT_ROUNDS):
                 offset = self._offset(counts, compensated(counts, deviations, offset))
-            return offset.ravel()
+            return np.ravel(offset)
 
         def describe(frames: Floats) -> Floats:
             counts, deviations = summarise(background, frames)

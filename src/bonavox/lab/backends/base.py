@@ -110,7 +110,7 @@ class Countermeasure(BackEnd):
 
 @dataclass(frozen=True)
 class Matcher:
-    """Each speaker is enrolled once, and each probe described once, however many trials they meet in."""
+    """Each speaker is enrolled once, and each probe described once, for all their trials."""
 
     enroll: Callable[[Sequence[Floats]], Any]
     describe: Callable[[Floats], Any]

@@ -38,7 +38,8 @@ class TwoHmms(WithMarkovModel, Countermeasure):
     """Both are adapted from one background model."""
 
     def fit(self, training: Training) -> Arrays:
-        background, model = markov_model(self.fit_markov(training)), {}
+        background = markov_model(self.fit_markov(training))
+        model: Arrays = {}
         for name, genuine in _CLASSES.items():
             adapted = background.adapted(
                 training.only(genuine=genuine), self.relevance, self.passes
@@ -48,9 +49,12 @@ class TwoHmms(WithMarkovModel, Countermeasure):
 
     def scorer(self, model: Arrays) -> Callable[[Floats], float]:
         models = [markov_model(part(name, model)) for name in _CLASSES]
-        return lambda frames: float(
-            np.subtract(*(m.forced_score(frames, m.align(frames)) for m in models))
-        )
+
+        def score(frames: Floats) -> float:
+            genuine, spoof = (one.forced_score(frames, one.align(frames)) for one in models)
+            return genuine - spoof
+
+        return score
 
 
 class LikelihoodChange(WithMixture, Countermeasure):

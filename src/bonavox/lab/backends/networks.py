@@ -51,7 +51,7 @@ class _Network(Countermeasure):
             crops = np.stack(
                 [filled[crop] for crop in windows(len(filled), self.frames, self.frames)]
             )
-            batches = torch.from_numpy(crops).split(_CROPS_AT_ONCE)
+            batches = torch.split(torch.from_numpy(crops), _CROPS_AT_ONCE)
             return float(torch.cat([network(batch.to(DEVICE)) for batch in batches]).mean())
 
         return score
@@ -165,11 +165,11 @@ class _Joined(nn.Module):
 
 
 class SubbandCnn(_Network):
-    """Chettri, Kinnunen and Benetos 2020: a network for each band, then all joined and retrained."""
+    """Chettri, Kinnunen and Benetos 2020: a network for each band, then joined and retrained."""
 
     needs_frames = True
     bands: Literal[1, 2, 4, 8] = 1
-    use: list[NonNegativeInt] = []
+    use: tuple[NonNegativeInt, ...] = ()
     """Counted from 0, the lowest. By default, all."""
 
     @model_validator(mode="after")
@@ -183,7 +183,7 @@ class SubbandCnn(_Network):
         return sorted(set(self.use or range(self.bands)))
 
     def alone(self, band: int) -> Self:
-        return self.model_copy(update={"use": [band]})
+        return self.model_copy(update={"use": (band,)})
 
     def build(self, width: int) -> nn.Module:
         if width < self.bands:

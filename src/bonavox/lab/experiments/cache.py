@@ -32,7 +32,7 @@ def save(path: Path, arrays: Mapping[str, Floats]) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}")
     with draft.open("wb") as file:
         if path.suffix == ".npy":
-            np.save(file, *arrays.values(), allow_pickle=False)
+            np.save(file, arrays["values"], allow_pickle=False)
         else:
             np.savez(file, allow_pickle=False, **arrays)
     draft.replace(path)

@@ -96,8 +96,8 @@ class Material:
         elif shared:
             first = next(item for item in items if item in shared)
             raise InputError(
-                f"{protocol.name} shares {len(shared)} recordings with a test split, such as {first.path}, "
-                f"which is {tested[self._audio[first].content].path}. Remove them, or set "
-                "`drop_test_copies = true`."
+                f"{protocol.name} shares {len(shared)} recordings with a test split, such as "
+                f"{first.path}, which is {tested[self._audio[first].content].path}. Remove them, "
+                "or set `drop_test_copies = true`."
             )
         return protocol.keeping(lambda item: item not in shared)

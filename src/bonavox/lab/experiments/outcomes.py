@@ -20,6 +20,15 @@ def _having(protocol: Protocol, labels: Sequence[Label] | frozenset[Label]) -> F
     return np.array([trial.label in labels for trial in protocol.trials], bool)
 
 
+def _evening_out(protocol: Protocol) -> Floats:
+    """A weight for each trial, so that a few spoofs count as much as thousands of strangers."""
+    _, which, counts = np.unique(
+        [t.label for t in protocol.trials], return_inverse=True, return_counts=True
+    )
+    weights: Floats = (counts.max() / counts)[which]
+    return weights
+
+
 @dataclass(frozen=True)
 class Scored:
     """One system, trained on one split. The first protocol is that for development."""
@@ -39,7 +48,11 @@ class Scored:
 
     @property
     def threshold(self) -> float:
-        return equal_error_threshold(*(self.scores[0][side] for side in self.development()))
+        positive, negative = self.development()
+        copies = np.rint(_evening_out(self.protocols[0])[negative]).astype(int)
+        return equal_error_threshold(
+            self.scores[0][positive], self.scores[0][negative].repeat(copies)
+        )
 
     def classes(self, index: int) -> Classes:
         protocol, scores = self.protocols[index], self.scores[index]
@@ -60,7 +73,12 @@ def fuse(parts: Sequence[Scored], against: Sequence[Label] = ()) -> Scored:
     positive, negative = Scored(parts[0].protocols, [], rejects).development()
     usable = (positive | negative) & np.isfinite(tables[0]).all(axis=1)
     spread = tables[0][usable].std(axis=0) + 1e-12
-    *weights, bias = fit_logistic(tables[0][usable] / spread, positive[usable], penalty=1e-3)
+    *weights, bias = fit_logistic(
+        tables[0][usable] / spread,
+        positive[usable],
+        weights=_evening_out(parts[0].protocols[0])[usable],
+        penalty=1e-3,
+    )
     scores = [
         np.where(
             np.isfinite(table).all(axis=1),

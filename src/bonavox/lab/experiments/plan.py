@@ -46,6 +46,7 @@ class Split(Options):
     include: list[str] = []
     exclude: list[str] = []
     """Both look for text in a file's path, or in a manifest's repository."""
+    genuine_only: bool = False
     per_speaker: int | None = Field(default=None, ge=1)
     limit: int | None = Field(default=None, ge=1)
     attacks: list[str] = []

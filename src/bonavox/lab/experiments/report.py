@@ -81,8 +81,9 @@ def _matrix(summaries: list[Summary]) -> Iterator[Markup]:
     if any(row.system == SHORTCUTS.name for row in summaries):
         yield tag(
             "p",
-            "The shortcut baseline sees only duration, silence, loudness and bandwidth, of the audio "
-            "as the systems get it. The further it is from 50 %, the more the corpus leaks its labels.",
+            "The shortcut baseline sees only duration, silence, loudness and bandwidth, of the "
+            "audio as the systems get it. The further it is from 50 %, the more the corpus leaks "
+            "its labels.",
         )
 
 

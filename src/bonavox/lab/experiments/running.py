@@ -112,7 +112,7 @@ class _Trainer:
         )
         if back_end.needs_frames and not training.has_frames:
             raise InputError(
-                f"{system.name}: {system.back_end} needs frames, and {front_end.name} gives one vector."
+                f"{system.name}: {system.back_end} needs frames, and {front_end.name} has only one."
             )
         what = ("model", system.back_end, mark, back_end, front_end.mark)
         training.stage(what, lambda: back_end.fit(training))

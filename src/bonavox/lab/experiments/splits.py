@@ -93,6 +93,7 @@ def _select(split: Split, rng: Generator) -> list[Item]:
         if (not split.include or mentions(item, split.include))
         and not mentions(item, split.exclude)
     ]
+    items = [item for item in items if item.genuine or not split.genuine_only]
     if not items:
         raise InputError(f"`include` and `exclude` leave nothing of {split.name}.")
     if split.per_speaker is not None:

@@ -31,7 +31,7 @@ class Hyperplanes:
 
     @classmethod
     def learned(cls, speakers: Sequence[Floats], rng: Generator) -> Self:
-        """Of many random planes, those that least often part one speaker's embeddings, at the median."""
+        """Of many random planes through the median, those that part a speaker least."""
         embeddings = np.concatenate(speakers)
         normals = rng.normal(size=(embeddings.shape[1], 16 * BANDS * BITS_PER_BAND))
         within = np.concatenate([group - group.mean(axis=0) for group in speakers])

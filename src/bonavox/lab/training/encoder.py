@@ -10,23 +10,24 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bonavox.arrays import Floats
+from bonavox.arrays import Floats, Integers
 from bonavox.audio import SAMPLE_RATE
 from bonavox.features.filterbank import kaldi_fbank
 from bonavox.lab.channels import Surroundings
 from bonavox.lab.corpora import SpeechCache
 from bonavox.lab.training.encoder_network import (
+    BRANCH_SIZE,
     EMBEDDING_SIZE,
     ConvolutionBranch,
     EncoderNetwork,
-    WhisperBranch,
 )
+from bonavox.lab.training.encoder_statistics import speaker_axes
 from bonavox.lab.training.loop import DEVICE, export, fit, mask_bands, mixed_precision
 from bonavox.lab.training.muon import optimisers_for
 from bonavox.lab.training.shrinking import shrink
 
-STEPS: dict[type[nn.Module], int] = {ConvolutionBranch: 9000, WhisperBranch: 4000}
-_PROJECTION_SPEAKERS = 1200
+STEPS = 11_000
+_FITTING_GROUPS, _PROJECTION_EXAMPLES = 3000, 4000
 # A voice played faster or slower counts as another speaker.
 _SPEEDS = (1.0, 0.9, 1.1, 0.81, 1.21)
 _MIN_SPEAKER_SECONDS = 4
@@ -50,31 +51,46 @@ class Voices:
         )
         self.shares = weights / weights.sum()
 
-    def features(self, speaker: int, speed: float, length: int, rng: Generator) -> Floats:
+    def features(
+        self, speaker: int, speed: float, length: int, rng: Generator, *, degraded: bool = True
+    ) -> Floats:
         samples = self._speech.draw(self.clips[speaker], int(length * speed) + 2, rng)
         samples = soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, "LQ")[:length]
-        return kaldi_fbank(self._surroundings.degrade(samples, rng), SAMPLE_RATE)
+        return kaldi_fbank(
+            self._surroundings.degrade(samples, rng) if degraded else samples, SAMPLE_RATE
+        )
 
 
 def train_encoder(
     speech: SpeechCache, surroundings: Surroundings, work: Path, target: Path, *, share: float = 1.0
 ) -> None:
     """`share` shortens the run, for a trial."""
-    voices = Voices(speech, surroundings)
-    branches = []
-    for kind, steps in STEPS.items():
-        torch.manual_seed(0)
-        branches.append(kind())
-        checkpoint = work / f"encoder-{kind.__name__}.pt"
-        train_branch(branches[-1], voices, steps=math.ceil(share * steps), checkpoint=checkpoint)
-    network = EncoderNetwork(branches).cpu().eval()
-    fit_projection(network, voices, speakers=math.ceil(share * _PROJECTION_SPEAKERS))
+    torch.manual_seed(0)
+    voices, convolutions = Voices(speech, surroundings), ConvolutionBranch()
+    train_branch(
+        convolutions, voices, steps=math.ceil(share * STEPS), checkpoint=work / "encoder.pt"
+    )
+    network = EncoderNetwork(convolutions).cpu().eval()
+    rng, banks, labels = np.random.default_rng(0), [], []
+    for speaker in rng.choice(
+        len(voices.clips), math.ceil(share * _FITTING_GROUPS), p=voices.shares
+    ):
+        # Four stretches of one voice, every other one degraded.
+        speed = rng.integers(3)
+        for number in range(4):
+            bank = voices.features(
+                speaker, _SPEEDS[speed], 3 * SAMPLE_RATE, rng, degraded=number % 2 == 1
+            )
+            banks.append(torch.from_numpy(bank).half())
+            labels.append(3 * speaker + speed)
+    network.statistics.fit(banks, np.array(labels))
+    fit_projection(network, banks[:_PROJECTION_EXAMPLES], np.array(labels[:_PROJECTION_EXAMPLES]))
     export(network, {"fbank": torch.zeros(1, 200, 80)}, ["embedding"], target)
     shrink(target)
 
 
 def train_branch(branch: nn.Module, voices: Voices, *, steps: int, checkpoint: Path) -> None:
-    centres = nn.Linear(EMBEDDING_SIZE, len(voices.clips) * len(_SPEEDS), bias=False)
+    centres = nn.Linear(BRANCH_SIZE, len(voices.clips) * len(_SPEEDS), bias=False)
 
     def loss_of_step(step: int, rng: Generator) -> Tensor:
         seconds = 1.0 if step < steps * 0.6 else 1.5 if step < steps * 0.85 else 2.0
@@ -99,20 +115,11 @@ def train_branch(branch: nn.Module, voices: Voices, *, steps: int, checkpoint: P
 
 
 @torch.no_grad()
-def fit_projection(network: EncoderNetwork, voices: Voices, *, speakers: int) -> None:
-    """Shrink the directions in which one speaker varies, and keep those in which speakers do."""
-    rng = np.random.default_rng(0)
-    groups = []
-    for speaker in rng.choice(len(voices.clips), speakers, p=voices.shares):
-        speed = rng.choice(_SPEEDS)
-        batch = np.stack([voices.features(speaker, speed, 3 * SAMPLE_RATE, rng) for _ in range(3)])
-        groups.append(network.joined(torch.from_numpy(batch)).numpy())
-    mean = np.mean(groups, axis=(0, 1))
-    centred = np.array(groups) - mean
-    residuals = (centred - centred.mean(axis=1, keepdims=True)).reshape(-1, len(mean))
-    variances, axes = np.linalg.eigh(np.cov(residuals.T))
-    whitening = axes / np.sqrt(variances / variances.mean() + 0.5)
-    strongest = np.linalg.eigh(np.cov((centred.mean(axis=1) @ whitening).T))[1][:, -EMBEDDING_SIZE:]
-    projection = (whitening @ strongest).T
+def fit_projection(network: EncoderNetwork, banks: list[Tensor], speakers: Integers) -> None:
+    joined = np.concatenate(
+        [network.joined(batch.float()).numpy() for batch in torch.split(torch.stack(banks), 16)]
+    )
+    mean = joined.mean(axis=0)
+    projection = speaker_axes(joined - mean, speakers, EMBEDDING_SIZE).T
     network.projection.weight.copy_(torch.from_numpy(projection))
     network.projection.bias.copy_(torch.from_numpy(-projection @ mean))

@@ -1,12 +1,13 @@
-"""The `builtin` speaker encoder: two small networks that err differently, side by side."""
+"""The `builtin` speaker encoder: a small network, beside a mixture's supervector."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bonavox.lab.training import whisper_stem
+from bonavox.lab.training import encoder_statistics
+from bonavox.lab.training.encoder_statistics import StatisticsBranch
 
-EMBEDDING_SIZE = 192
+BRANCH_SIZE, EMBEDDING_SIZE = 192, 256
 _WIDTH = 256
 
 
@@ -40,7 +41,7 @@ class _Pooling(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.norm = nn.BatchNorm1d(2 * channels)
-        self.projection = nn.Linear(2 * channels, EMBEDDING_SIZE)
+        self.projection = nn.Linear(2 * channels, BRANCH_SIZE)
 
     def forward(self, hidden: Tensor) -> Tensor:
         hidden = hidden.float()
@@ -74,32 +75,17 @@ class ConvolutionBranch(nn.Module):
         return embedding
 
 
-class WhisperBranch(nn.Module):
-    """A head over Whisper's first layers, which are trained along with it."""
-
-    def __init__(self, layers: int = 2) -> None:
-        super().__init__()
-        self.stem = whisper_stem.WhisperStem(layers, max_seconds=10)
-        self.norm = nn.BatchNorm1d(layers * whisper_stem.WIDTH)
-        self.mixing = _delay(layers * whisper_stem.WIDTH, 2 * _WIDTH)
-        self.head = _Pooling(2 * _WIDTH)
-
-    def forward(self, fbank: Tensor) -> Tensor:
-        layers = self.norm(torch.cat(self.stem(fbank), 2).transpose(1, 2))
-        embedding: Tensor = self.head(self.mixing(layers))
-        return embedding
-
-
 class EncoderNetwork(nn.Module):
-    """[batch, frames, 80] filter banks to [batch, 192]."""
+    """[batch, frames, 80] filter banks to [batch, 256]."""
 
-    def __init__(self, branches: list[nn.Module]) -> None:
+    def __init__(self, convolutions: ConvolutionBranch) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(branches)
-        self.projection = nn.Linear(len(branches) * EMBEDDING_SIZE, EMBEDDING_SIZE)
+        self.convolutions, self.statistics = convolutions, StatisticsBranch()
+        self.projection = nn.Linear(BRANCH_SIZE + encoder_statistics.SIZE, EMBEDDING_SIZE)
 
     def joined(self, fbank: Tensor) -> Tensor:
-        return torch.cat([functional.normalize(branch(fbank)) for branch in self.branches], 1)
+        parts = self.convolutions(fbank), self.statistics(fbank)
+        return torch.cat(list(map(functional.normalize, parts)), 1)
 
     def forward(self, fbank: Tensor) -> Tensor:
         embedding: Tensor = self.projection(self.joined(fbank))

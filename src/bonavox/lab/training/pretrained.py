@@ -1,5 +1,7 @@
 """The first layers of wav2vec 2.0, with their published weights."""
 
+from functools import reduce
+
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
@@ -64,6 +66,30 @@ class _StridedConvolution(nn.Module):
         return functional.linear(torch.cat(taps, 2), self.weight)
 
 
+class _GroupedProducts(nn.Module):
+    """The positions' long convolution, exactly, as one matrix product for each group of channels.
+
+    Sixteen neighbouring frames go in side by side, and the eight outputs are shifted and added.
+    """
+
+    def __init__(self, convolution: nn.Conv1d) -> None:
+        super().__init__()
+        self.bias = convolution.bias
+        kernels = convolution.weight.reshape(16, 48, 48, 8, 16).permute(0, 3, 1, 4, 2)
+        self.kernels = nn.ParameterList(kernel.reshape(8 * 48, 16 * 48) for kernel in kernels)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        """[batch, channels, time], in and out."""
+        batch, _, count = hidden.shape
+        groups = functional.pad(hidden, (15, 15)).reshape(batch, 16, 48, -1).transpose(2, 3)
+        near = torch.cat([groups[:, :, tap : tap + count + 15] for tap in range(16)], 3)
+        parts = [functional.linear(near[:, at], kernel) for at, kernel in enumerate(self.kernels)]
+        far = functional.pad(torch.stack(parts, 2), (0, 0, 0, 0, 49, 48))
+        shifted = (far[:, 16 * at : 16 * at + count, :, 48 * at : 48 * at + 48] for at in range(8))
+        assert self.bias is not None
+        return (reduce(torch.add, shifted).flatten(2) + self.bias).transpose(1, 2)
+
+
 def _spanning(moments: Tensor, importance: Tensor, count: int) -> list[int]:
     """Greedily, the channels that explain most of what the ones before left."""
     left, kept = moments.clone(), []
@@ -108,15 +134,15 @@ class Wav2Vec2Stem(nn.Module):
         self.outputs = 512 + depth * 768
 
     @torch.no_grad()
-    def thin(self, waveforms: Tensor, *, width: int, taps: int) -> None:
-        """Keep that many channels of the first layer, and the middle taps of the positions.
+    def streamline(self, waveforms: Tensor, *, width: int) -> None:
+        """Before export: quicker positions, and only that many channels in the first layer.
 
-        That layer's channels nearly repeat each other, so the kept ones stand in for the rest, by
+        Those channels nearly repeat each other, so the kept ones stand in for the rest, by
         least squares on these examples.
         """
         rows, following = self._first_layer(waveforms).flatten(0, 1), self.convolutions[0]
         assert isinstance(following, _StridedConvolution)
-        weight = following.weight.unflatten(1, (following.taps, -1))
+        weight = following.weight.reshape(len(following.weight), following.taps, -1)
         # Quiet frames count as much as loud ones, since a later layer normalises each.
         rows = rows / rows.norm(dim=1, keepdim=True)
         moments = (rows.T @ rows).double()
@@ -125,12 +151,10 @@ class Wav2Vec2Stem(nn.Module):
         kept = _spanning(noisy, weight.square().sum((0, 1)), width)
         standing_in = torch.linalg.solve(noisy[kept][:, kept], moments[kept]).T.float()
         following.weight.data = (weight @ standing_in).flatten(1)
-        self.first_kernel = self.first_kernel[:, kept]
+        self.first_kernel.data = self.first_kernel[:, kept]
         for values in self.first_norm.parameters():
             values.data = values[kept]
-        middle = slice(64 - taps // 2, 64 + taps // 2)
-        self.positions.weight.data = self.positions.weight[:, :, middle].clone()
-        self.positions.padding = (taps // 2,)
+        self.add_module("positions", _GroupedProducts(self.positions))
 
     def _first_layer(self, waveform: Tensor) -> Tensor:
         """Each channel is normalised over time, which folds into a kernel for each example."""
@@ -158,7 +182,7 @@ class Wav2Vec2Stem(nn.Module):
         parts = torch.split(waveform, 1) if waveform.is_cpu and self.training else [waveform]
         features = self.feature_norm(torch.cat([self._features(part) for part in parts]))
         hidden = self.projection(features)
-        context = self.positions(hidden.transpose(1, 2))[:, :, :-1].transpose(1, 2)
+        context = self.positions(hidden.transpose(1, 2))[:, :, : hidden.shape[1]].transpose(1, 2)
         hidden = self.input_norm(hidden + functional.gelu(context))
         outputs = [features]
         for layer in self.layers:

@@ -43,7 +43,7 @@ def train_synthesis_detector(
     train_branch(wav2vec2, examples.batch, steps=1900, checkpoint=work / "wav2vec2.pt")
     crops, _ = examples.batch(_THINNING_EXAMPLES, SAMPLE_RATE, np.random.default_rng(0))
     waveforms = torch.from_numpy(np.stack([view("waveform", crop) for crop in crops]))
-    wav2vec2.cpu().stem.thin(waveforms, width=192, taps=32)
+    wav2vec2.cpu().stem.streamline(waveforms, width=224)
     (target / VERSION_FILE).unlink(missing_ok=True)
     # In the order of their names, which is the order of their vectors.
     branches = {"spectrum": spectrum, "tones": tones, "wav2vec2": wav2vec2}

@@ -40,8 +40,7 @@ class _Layer(nn.Module):
         # Spelled out, since PyTorch's fused attention is slow in bfloat16 on a CPU.
         heard = (query * (WIDTH // _HEADS) ** -0.5 @ key.transpose(2, 3)).softmax(3) @ value
         hidden = hidden + self.self_attn["out_proj"](heard.transpose(1, 2).flatten(2))
-        hidden = hidden + self.fc2(functional.gelu(self.fc1(self.final_layer_norm(hidden))))
-        return hidden
+        return torch.add(hidden, self.fc2(functional.gelu(self.fc1(self.final_layer_norm(hidden)))))
 
 
 class WhisperStem(nn.Module):

@@ -49,7 +49,7 @@ def hash_to_point(kind: str, *fields: bytes) -> Point:
 
 
 def to_points(field: bytes, count: int | None = None) -> list[Point]:
-    """Refuses the identity, points of small or mixed order, and spellings that are not canonical."""
+    """Refuses the identity, points of small or mixed order, and other spellings of a point."""
     points = split(field, 32, count)
     if not all(map(bindings.crypto_core_ed25519_is_valid_point, points)):
         raise ProtocolError("A point in a message is not in the group.")

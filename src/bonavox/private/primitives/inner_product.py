@@ -135,7 +135,7 @@ def send_shares(
 def receive_shares(key: PrivateKey, bits: int = PRODUCT_BITS) -> Talk[list[int]]:
     size, field = yield from receive("shares", 2)
     count, (slot, slots) = to_count(size, MAX_ROWS), _slots(key.public, bits)
-    shares = []
+    shares: list[int] = []
     for ciphertext in key.public.read(field, -(-count // slots)):
         packed, held = key.decrypt(ciphertext), min(slots, count - len(shares))
         shares += [packed >> slot * place & 2**slot - 1 for place in reversed(range(held))]

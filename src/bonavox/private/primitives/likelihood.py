@@ -72,7 +72,7 @@ def exact_as_speaker(key: PrivateKey, background: Mixture, frames: Floats) -> Ta
 def exact_as_model_owner(
     speaker: Mixture, background: Mixture, *, least_bits: int = KEY_BITS
 ) -> Talk[float]:
-    """The side with the speaker's model. It learns the mean ratio, exact to fixed-point rounding."""
+    """The side with the speaker's model. It learns the mean ratio, exact but for rounding."""
     key_field, field = yield from receive("frames", 2)
     key, (centre, spread) = (
         PublicKey.from_bytes(key_field, least_bits=least_bits),
@@ -99,7 +99,7 @@ def exact_as_model_owner(
         share + constant for share, constant in zip(shares, constants * len(frames), strict=True)
     ]
     (total,) = yield from _ratio(Side(first=False, bits=_GAP_BITS), shares, len(background.weights))
-    return total / 2**_KEPT_BITS / len(frames)
+    return total / (len(frames) << _KEPT_BITS)
 
 
 def _ratio(side: Side, shares: list[int], components: int) -> Talk[list[int]]:

@@ -41,7 +41,7 @@ class PublicKey:
         return from_integers([self.n], self.width)
 
     def encrypt(self, value: int, randomness: int | None = None) -> Ciphertext:
-        """Multiplied into a ciphertext, it also hides how that was computed, even from the key's owner."""
+        """Multiplied into a ciphertext, it hides how that came about, even from the key."""
         randomness = 1 + secrets.randbelow(int(self.n) - 1) if randomness is None else randomness
         return (1 + self.n * value) * gmpy2.powmod(randomness, self.n, self.square) % self.square
 

@@ -41,7 +41,7 @@ class Side:
     """Any two numbers that are compared differ by less than two to this power."""
 
     def constant(self, *lanes: Sequence[int]) -> Shares:
-        """Shares of values that the second side knows. The first gives as many, which are ignored."""
+        """Shares of values that the second side knows. Those of the first are ignored."""
         return as_shares(*lanes) * np.uint64(not self.first)
 
     def is_negative(self, shares: Shares) -> Talk[list[int]]:
@@ -72,7 +72,7 @@ class Side:
         return other + masks + _from_bytes(b"".join(chosen), gaps)
 
     def maximum(self, shares: Shares) -> Talk[Shares]:
-        """A tournament, with fresh masks in each round. A second lane of indices gives the winner's."""
+        """A tournament, with fresh masks in each round. Add a lane of indices to find which."""
         while len(shares) > 1:
             half = len(shares) // 2
             winners = yield from self.greater(shares[:half], shares[half : 2 * half])
