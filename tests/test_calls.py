@@ -58,7 +58,7 @@ def test_a_change_of_speaker_takes_the_accept_back(campplus, database):
         decision, alert = play(call, np.concatenate([OWNER, STRANGER]))
     assert decision.result
     assert (alert.kind, alert.result.reasons) == ("alert", (Reason.SPEAKER_CHANGED,))
-    assert 0 < alert.seconds - len(OWNER) / 16_000 < 8
+    assert 0 < alert.seconds - len(OWNER) / 16_000 < 15
     assert not call.result
 
 

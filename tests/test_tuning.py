@@ -3,6 +3,7 @@ import pytest
 from bonavox import Settings, StoreError, check, compare
 from bonavox.adjustments import Adjustments, SpeakerAdjustment, Step
 from bonavox.examiner import Examiner
+from bonavox.speaker.encoder import LATEST
 from support import rows, run, run_json, sample, write_rows
 
 HEADER = ["path", "label", "speaker"]
@@ -56,7 +57,7 @@ def test_repeats_do_not_count_as_data(tmp_path):
 
 
 def test_the_speaker_threshold_is_refitted_from_genuine_speech_alone(shared, tmp_path, home):
-    far_too_lenient = {"builtin-1": SpeakerAdjustment(stranger_mean=-9)}
+    far_too_lenient = {LATEST["builtin"]: SpeakerAdjustment(stranger_mean=-9)}
     Adjustments(steps=[Step(command="calibrate", speaker=far_too_lenient)]).save(home)
     listed = [
         (shared / "speech" / row["path"], "bonafide", row["speaker"])

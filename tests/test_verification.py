@@ -12,7 +12,7 @@ from bonavox.policy.decisions import judge_claim
 from bonavox.policy.evidence import Evidence, Genuineness
 from bonavox.speaker.scoring import SpeakerMatch
 from bonavox.spoof.detector import Finding
-from bonavox.store import records
+from bonavox.store import history
 from support import audio, noisy, sample, silence, stereo, voice
 
 DISGUISES = {
@@ -61,7 +61,7 @@ def test_a_shared_hum_is_not_reuse(auth):
 
 
 def test_old_fingerprints_go_but_those_of_enrollment_stay(auth, monkeypatch):
-    monkeypatch.setattr(records, "KEPT_FINGERPRINTS", 1)
+    monkeypatch.setattr(history, "KEPT_FINGERPRINTS", 1)
     assert all(auth.verify("owner", sample(name)) for name in ("owner-3", "owner-5", "owner-3"))
     assert auth.verify("owner", sample("owner-1")).reasons == (Reason.REUSED_RECORDING,)
 

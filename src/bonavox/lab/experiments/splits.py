@@ -1,7 +1,9 @@
 """Turn a split of the experiment file into recordings, and into trials on them."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import TypeVar
 
 from numpy.random import Generator
@@ -61,14 +63,7 @@ def speaker_trials(split: Split, rng: Generator) -> Protocol:
 
 def hold_out(training: Protocol, rng: Generator) -> tuple[Protocol, Protocol]:
     """Split off development data by whole sources; failing that by speakers, or by recordings."""
-    for key in ("source", "speaker", "path"):
-        groups = grouped(training.trials, lambda trial, key=key: getattr(trial.item, key))  # type: ignore[misc]
-        held: list[Trial] = []
-        for index in rng.permutation(len(groups)):
-            if len(held) + len(groups[index]) <= max(
-                2, 1.25 * _HELD_OUT_SHARE * len(training.trials)
-            ):
-                held += groups[index] if len(held) < _HELD_OUT_SHARE * len(training.trials) else []
+    for held in _candidates(training.trials, rng):
         taken = set(held)
         kept = [trial for trial in training.trials if trial not in taken]
         if all(len({trial.label for trial in side}) == 2 for side in (held, kept)):
@@ -76,6 +71,22 @@ def hold_out(training: Protocol, rng: Generator) -> tuple[Protocol, Protocol]:
     raise InputError(
         f"{training.name} has too few genuine or spoofed files to hold some out. Add [dev]."
     )
+
+
+def _candidates(trials: Sequence[Trial], rng: Generator) -> Iterator[list[Trial]]:
+    wanted = _HELD_OUT_SHARE * len(trials)
+    for key in ("item.source", "item.speaker"):
+        groups = grouped(trials, attrgetter(key))
+        held: list[Trial] = []
+        for index in rng.permutation(len(groups)):
+            if len(held) < wanted and len(held) + len(groups[index]) <= max(2, 1.25 * wanted):
+                held += groups[index]
+        yield held
+    yield [
+        trial
+        for group in grouped(trials, attrgetter("label"))
+        for trial in _sample(group, math.ceil(_HELD_OUT_SHARE * len(group)), rng)
+    ]
 
 
 def _sample(entries: Sequence[_Entry], most: int | None, rng: Generator) -> list[_Entry]:
