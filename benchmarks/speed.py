@@ -17,7 +17,7 @@ from common import arguments, cpu_ms, load, targets
 
 from bonavox import Authenticator, Client, Settings, features
 from bonavox.arrays import unit_length
-from bonavox.audio import SAMPLE_RATE, Recording
+from bonavox.audio import SAMPLE_RATE, Recording, find_speech
 from bonavox.challenge.words import check_words
 from bonavox.demo import ENROLLMENT, SAMPLES
 from bonavox.evaluation import evaluate
@@ -54,10 +54,13 @@ def enrolled(given):
 
 
 def compare(title, ours, peer, peer_title, rounds=20):
-    """In turns, so that both meet the same machine."""
+    """In turns, so that both meet the same machine, and on one core."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
     with one_blas_thread():
-        ours(), peer()
-        own, other = np.median([(cpu_ms(ours), cpu_ms(peer)) for _ in range(rounds)], axis=0)
+        times = [(cpu_ms(ours), cpu_ms(peer)) for _ in range(rounds + 1)]
+    os.sched_setaffinity(0, cores)
+    own, other = np.median(times[1:], axis=0)
     print(
         f"{title}: {own:.1f} ms; {peer_title}: {other:.1f} ms; ratio {own / other:.2f}", flush=True
     )
@@ -112,13 +115,17 @@ def embedding(given):
 
 
 def start_up(given):
-    with enrolled(given):
+    with enrolled(given) as auth:
+        # With compiled modules, as after an install.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(auth.settings.home / "compiled")
         for words in (["--help"], ["verify", "reader", SAMPLES / "owner-5.flac"]):
             times = [
                 wall_seconds(lambda w=words: subprocess.run(BONAVOX + w, capture_output=True))
                 for _ in range(7)
             ]
             print(f"bonavox {words[0]}: {np.median(times):.2f} s", flush=True)
+        del os.environ["PYTHONPYCACHEPREFIX"]
 
 
 def service(given, requests=128):
@@ -241,7 +248,10 @@ def cqcc(given):
 def mixtures(given, steps=10):
     from sklearn.mixture import GaussianMixture
 
-    frames = np.concatenate([features.lfcc(load(row), SAMPLE_RATE) for row in targets(given)[:60]])
+    # Speech alone, since on digital silence the likelihood shows only each side's variance floor.
+    speech = [find_speech(load(row)).samples for row in targets(given)[:120]]
+    files = [features.lfcc(samples, SAMPLE_RATE) for samples in speech]
+    frames, unseen = np.concatenate(files[::2]), np.concatenate(files[1::2])
     start, fitted = Mixture.seeded(frames, 512, np.random.default_rng(0)), {}
     same_start = {
         "weights_init": start.weights,
@@ -263,10 +273,12 @@ def mixtures(given, steps=10):
         )
 
     warnings.simplefilter("ignore")
-    compare(f"EM on {len(frames)} frames", ours, lambda: peer.fit(frames), "scikit-learn", 1)
+    # In single precision, scikit-learn's variances collapse and it stops with an error.
+    doubles = frames.astype(float)
+    compare(f"EM on {len(frames)} frames", ours, lambda: peer.fit(doubles), "scikit-learn", 1)
     print(
-        f"Log-likelihood: {fitted['ours'].log_likelihoods(frames).mean():.3f}; "
-        f"scikit-learn: {peer.score(frames):.3f}"
+        f"Held-out log-likelihood: {fitted['ours'].log_likelihoods(unseen).mean():.3f}; "
+        f"scikit-learn: {peer.score(unseen):.3f}"
     )
 
 

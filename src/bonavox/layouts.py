@@ -1,5 +1,7 @@
 """The score and key files of the ASVspoof challenges, which have no header."""
 
+from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from bonavox.errors import InputError
@@ -24,7 +26,9 @@ def read_listing(path: Path, needed: tuple[str, ...], layouts: tuple[str, ...]) 
     lines = read_lines(path)
     if (header := find_header(lines, needed, PATH_COLUMN + LABEL_COLUMN)) is not None:
         return parse_table(path, lines, *header)
-    numbers = [number for number, line in enumerate(lines, 1) if not line.isspace()]
+    numbers: Sequence[int] = range(1, len(lines) + 1)
+    if any(map(str.isspace, lines)):
+        numbers = [number for number in numbers if not lines[number - 1].isspace()]
     first = lines[numbers[0] - 1].split() if numbers else []
     names = next((layout.split() for layout in layouts if len(layout.split()) == len(first)), [])
     if not names or ("label" in names and not is_label(first[names.index("label")])):
@@ -33,7 +37,7 @@ def read_listing(path: Path, needed: tuple[str, ...], layouts: tuple[str, ...]) 
             "ASVspoof file, separated by spaces."
         )
     # A mark after each line shows at once, and without a loop, whether all have the same width.
-    cells = " \0 ".join([lines[number - 1] for number in numbers]).split()
+    cells = " \0 ".join(filterfalse(str.isspace, lines)).split()
     width = len(names) + 1
     if len(cells) + 1 != width * len(numbers) or set(cells[width - 1 :: width]) - {"\0"}:
         odd = next((n for n in numbers if len(lines[n - 1].split()) != len(names)), numbers[0])

@@ -26,7 +26,7 @@ def on_all_cores(
     work: Callable[[_Item], _Outcome], items: Sequence[_Item], progress: Progress | None = None
 ) -> Iterator[_Outcome]:
     """Like `map`. Inside a worker it is `map`, since the other cores are busy already."""
-    alone = len(items) < 2 or getattr(_worker, "busy", False)
+    alone = min(len(items), core_count()) < 2 or getattr(_worker, "busy", False)
     for done, outcome in enumerate(map(work, items) if alone else _in_threads(work, items), 1):
         if progress:
             progress(done, len(items))

@@ -122,13 +122,15 @@ def _first_of_each_recording(table: Table, rows: Integers) -> Flags:
 def _match(table: Table, key: Table, wanted: Flags, *, by_speaker: bool) -> Integers:
     """The key's row for each of the table's."""
     scored, keyed = (_trial_names(side, by_speaker=by_speaker) for side in (table, key))
-    numbers = dict(zip(keyed, range(len(keyed)), strict=True))
-    if len(numbers) < len(keyed):
+    # Sorting 64-bit hashes is four times as fast as a million lookups in a dictionary.
+    sought, hashes = (np.fromiter(map(hash, n), np.int64, len(n)) for n in (scored, keyed))
+    by_hash, sought_order = np.argsort(hashes), np.argsort(sought)
+    if not np.diff(hashes[by_hash]).all():
         raise _repeated(key, keyed)
-    try:
-        rows = np.fromiter(map(numbers.__getitem__, scored), int, len(scored))
-    except KeyError:
-        raise _missing(table, scored, np.array([n not in numbers for n in scored]), key) from None
+    rows = np.empty(len(scored), int)
+    rows[sought_order] = by_hash[np.searchsorted(hashes[by_hash][:-1], sought[sought_order])]
+    if (unknown := hashes[rows] != sought).any():
+        raise _missing(table, scored, unknown, key)
     counts = np.bincount(rows, minlength=len(keyed))
     if counts.max() > 1:
         raise _repeated(table, scored)

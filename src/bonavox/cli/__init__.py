@@ -2,7 +2,6 @@
 
 import sys
 import traceback
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -21,7 +20,8 @@ from bonavox.cli import (
 )
 from bonavox.cli.output import ERROR, show_warnings
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+# Plain help, since loading Rich would double its time.
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (verifying, screening, speakers, measuring, tuning, service):
     app.add_typer(group.commands)
 app.add_typer(service.keys, name="keys")
@@ -33,6 +33,8 @@ app.add_typer(lab.commands, name="lab")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"bonavox {version('bonavox')}")
         raise typer.Exit
 

@@ -85,7 +85,7 @@ def evaluate(
     plot: Annotated[Path | None, typer.Option(help="Draw a DET curve and histograms.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Report error rates and detection costs, overall and for each attack."""
+    """Report error rates and costs, overall and for each attack."""
     from bonavox import evaluation, metrics
 
     with reported_errors(as_json=as_json):

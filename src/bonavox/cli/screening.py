@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 @commands.command()
 def compare(first: File, second: File, channel: Channel = None, as_json: Json = False) -> None:
-    """Do two recordings have the same voice? This does not look for fakes; `check` does."""
+    """Do two recordings have the same voice? Only `check` sees fakes."""
     with reported_errors(as_json=as_json):
         result = bonavox.compare(first, second, channel=channel)
     finish([print_result(result, f"{first} and {second}", as_json=as_json)])

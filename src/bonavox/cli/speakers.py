@@ -45,7 +45,7 @@ def delete(name: Name, as_json: Json = False) -> None:
 
 @commands.command()
 def unlock(name: Name, as_json: Json = False) -> None:
-    """Lift a speaker's lock, and start their count of rejections afresh."""
+    """Lift a speaker's lock, and reset their count of rejections."""
     with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
         authenticator.unlock(name)
     confirm(name, "unlocked", as_json=as_json)

@@ -34,7 +34,7 @@ _CLASSES = {"speaker": ("targets", "strangers"), "detector": ("bona fide", "spoo
 def calibrate(
     recordings: Recordings = None, root: Root = None, undo: Undo = False, as_json: Json = False
 ) -> None:
-    """Refit the thresholds to your recordings, if that lowers the held-out error."""
+    """Refit the thresholds to your recordings, if that helps."""
     _run("calibrate", recordings, root, undo=undo, as_json=as_json)
 
 
@@ -42,7 +42,7 @@ def calibrate(
 def adapt(
     recordings: Recordings = None, root: Root = None, undo: Undo = False, as_json: Json = False
 ) -> None:
-    """Refit the spoof detector's head to your recordings, if that lowers the held-out error."""
+    """Refit the detector's head to your recordings, if that helps."""
     _run("adapt", recordings, root, undo=undo, as_json=as_json)
 
 

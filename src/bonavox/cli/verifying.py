@@ -15,7 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def demo(as_json: Json = False) -> None:
-    """Enroll a bundled voice in a throwaway store, then try four recordings against it."""
+    """Try four recordings against a bundled voice."""
     from bonavox.demo import Scene, run_demo
 
     as_expected = True
@@ -41,7 +41,7 @@ def enroll(
     channel: Channel = None,
     as_json: Json = False,
 ) -> None:
-    """Add speech to a speaker's voiceprint, and say how much is still needed."""
+    """Add speech to a voiceprint, and say how much is still needed."""
     from bonavox.audio.files import expand_folders
 
     with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:

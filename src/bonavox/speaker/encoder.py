@@ -1,6 +1,7 @@
 """The speaker encoders: finding them, checking them and running them."""
 
 import logging
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,7 @@ class Encoder:
             )
 
 
+@cache
 def check_signal() -> Floats:
     """A gliding buzz of 2.3 s, which leaves CAM++ a partial last pooling window.
 

@@ -86,6 +86,10 @@ def export(
     model: nn.Module, examples: Mapping[str, Tensor], outputs: list[str], target: Path
 ) -> None:
     """Write ONNX whose inputs are free in their first two axes: batch and time."""
+    # ONNX Runtime fuses only some of the five steps that GELU would be exported as.
+    torch.onnx.register_custom_op_symbolic(
+        "aten::gelu", lambda graph, x, _: graph.op("com.microsoft::Gelu", x).setType(x.type()), 17
+    )
     torch.onnx.export(
         model.cpu().eval(),
         tuple(examples.values()),

@@ -62,8 +62,9 @@ class _StridedConvolution(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         """[batch, time, channels], in and out."""
         count = (hidden.shape[1] - self.taps) // self.stride + 1
-        taps = [hidden[:, tap :: self.stride][:, :count] for tap in range(self.taps)]
-        return functional.linear(torch.cat(taps, 2), self.weight)
+        rows = torch.arange(count)[:, None] * self.stride + torch.arange(self.taps)
+        patches = hidden.index_select(1, rows.flatten().to(hidden.device))
+        return functional.linear(patches.reshape(hidden.shape[0], count, -1), self.weight)
 
 
 class _GroupedProducts(nn.Module):

@@ -4,20 +4,32 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, numpy_helper
 from onnx.helper import make_node, make_opsetid
 
 _LARGE = 100_000
 # Seven-bit weights cannot overflow the sums on processors without VNNI.
 _LARGEST_WEIGHT = 63
+_RUNTIME = "com.microsoft"
+_CONSTANTS: dict[str, ArrayLike] = {
+    "tiny": np.float32(1e-6),
+    "levels": np.float32(127),
+    "one": np.float32(1),
+    "zero": np.uint8(128),
+    "flat": np.array([-1], np.int64),
+}
 
 
 def shrink(path: Path) -> None:
-    """Large matrix products run in eight bits. Other large weights are stored in sixteen."""
+    """Large matrix products run in eight bits. Other large weights are stored in sixteen.
+
+    The result takes one example at a time.
+    """
     model = onnx.load(path)
     graph = model.graph
     large = {weight.name: weight for weight in graph.initializer if np.prod(weight.dims) >= _LARGE}
-    nodes: list[NodeProto] = []
+    nodes = [_constant(name, values) for name, values in _CONSTANTS.items()]
     for node in graph.node:
         if node.op_type == "MatMul" and node.input[1] in large:
             nodes += _in_eight_bits(node, large.pop(node.input[1]))
@@ -25,7 +37,8 @@ def shrink(path: Path) -> None:
             nodes.append(NodeProto.FromString(node.SerializeToString()))
     del graph.node[:]
     graph.node.extend([*map(_in_sixteen_bits, large.values()), *nodes])
-    model.opset_import.append(make_opsetid("com.microsoft", 1))
+    if all(opset.domain != _RUNTIME for opset in model.opset_import):
+        model.opset_import.append(make_opsetid(_RUNTIME, 1))
     onnx.save(model, path)
 
 
@@ -35,20 +48,33 @@ def _in_eight_bits(product: NodeProto, weight: TensorProto) -> list[NodeProto]:
     steps = (np.abs(values).max(axis=0) / _LARGEST_WEIGHT + 1e-12).astype(np.float32)
     weight.CopyFrom(numpy_helper.from_array(np.round(values / steps).astype(np.int8), weight.name))
     frames, result = product.input[0], product.output[0]
-    step, tiny, high, low, depth, size, even, raw = (f"{result}.{part}" for part in range(8))
+    high, low, depth, size, unit, units, count, zeros, coded, raw = (
+        f"{result}.{part}" for part in range(10)
+    )
+    step = f"{result}.step"
     return [
-        make_node("Constant", [], [step], value=numpy_helper.from_array(steps)),
-        make_node("Constant", [], [tiny], value_float=1e-6),
+        _constant(step, steps),
         make_node("ReduceMax", [frames], [high], axes=[-1]),
         make_node("ReduceMin", [frames], [low], axes=[-1]),
         make_node("Neg", [low], [depth]),
-        make_node("Max", [high, depth, tiny], [size]),
-        make_node("Div", [frames, size], [even]),
+        make_node("Max", [high, depth, "tiny"], [size]),
+        make_node("Div", [size, "levels"], [unit]),
+        make_node("Reshape", [unit, "flat"], [units]),
+        make_node("Shape", [units], [count]),
+        make_node("Expand", ["zero", count], [zeros]),
+        make_node("QuantizeLinear", [frames, units, zeros], [coded], axis=-2),
         make_node(
-            "DynamicQuantizeMatMul", [even, weight.name, step], [raw], domain="com.microsoft"
+            "MatMulIntegerToFloat",
+            [coded, weight.name, "one", step, "zero"],
+            [raw],
+            domain=_RUNTIME,
         ),
-        make_node("Mul", [raw, size], [result]),
+        make_node("Mul", [raw, unit], [result]),
     ]
+
+
+def _constant(name: str, values: ArrayLike) -> NodeProto:
+    return make_node("Constant", [], [name], value=numpy_helper.from_array(np.asarray(values)))
 
 
 def _in_sixteen_bits(weight: TensorProto) -> NodeProto:
