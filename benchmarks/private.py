@@ -1,5 +1,6 @@
 """The private mode: agreement with the clear, accuracy and cost."""
 
+import time
 from collections import Counter
 
 import numpy as np
@@ -43,10 +44,10 @@ class Meter:
 
 
 def measured(title, owner, ask):
-    meter, found = Meter(owner.session()), []
-    seconds = cpu_ms(lambda: found.append(ask(meter))) / 1000
-    print(f"{title}: {seconds:.2f} s of CPU for both sides, {meter.bytes / 1e6:.2f} MB", flush=True)
-    return found[0]
+    meter, started = Meter(owner.session()), time.monotonic()
+    found, seconds = ask(meter), time.monotonic() - started
+    print(f"{title}: {seconds:.2f} s for both sides, {meter.bytes / 1e6:.2f} MB", flush=True)
+    return found
 
 
 def verification(given):

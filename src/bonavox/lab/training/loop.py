@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.onnx.utils import register_custom_op_symbolic
 
 from bonavox.arrays import Floats
 
@@ -87,7 +88,7 @@ def export(
 ) -> None:
     """Write ONNX whose inputs are free in their first two axes: batch and time."""
     # ONNX Runtime fuses only some of the five steps that GELU would be exported as.
-    torch.onnx.register_custom_op_symbolic(
+    register_custom_op_symbolic(
         "aten::gelu", lambda graph, x, _: graph.op("com.microsoft::Gelu", x).setType(x.type()), 17
     )
     torch.onnx.export(

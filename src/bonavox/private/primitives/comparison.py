@@ -6,7 +6,9 @@ differ exactly where the key holder's number is greater.
 
 import secrets
 from collections.abc import Sequence
+from itertools import chain
 
+from bonavox.parallel import on_all_cores
 from bonavox.private.conversation import Talk, receive, send
 from bonavox.private.primitives import curve
 from bonavox.private.primitives.curve import IDENTITY, Point, add, subtract, times, times_base
@@ -19,31 +21,39 @@ _Pair = tuple[Point, Point]
 
 
 def compare_as_holder(values: Sequence[int], bits: int) -> Talk[list[int]]:
-    secret, points = curve.random_scalar(), []
-    for value in values:
+    secret = curve.random_scalar()
+
+    def encrypt(value: int) -> bytes:
+        points = []
         for place in reversed(range(bits)):
             noise = curve.random_scalar()
             points += [times_base(noise), times_base((value >> place & 1) + noise * secret)]
-    yield from send("bits", times_base(secret), b"".join(points))
-    firsts, seconds = yield from receive("tests", 2)
-    count = len(values) * (bits + 1)
-    pairs = zip(curve.to_points(firsts, count), split(seconds, 32, count), strict=True)
-    zeros = [times(secret, first) == second for first, second in pairs]
-    return [int(any(zeros[at : at + bits + 1])) for at in range(0, count, bits + 1)]
+        return b"".join(points)
+
+    def holds_zero(fields: tuple[bytes, bytes]) -> int:
+        pairs = zip(curve.to_points(fields[0]), split(fields[1], 32), strict=True)
+        # All are opened, so that the time does not show where a zero is.
+        return int(sum(times(secret, first) == second for first, second in pairs) > 0)
+
+    yield from send("bits", times_base(secret), b"".join(on_all_cores(encrypt, values)))
+    sides = [split(f, 32 * (bits + 1), len(values)) for f in (yield from receive("tests", 2))]
+    return list(on_all_cores(holds_zero, list(zip(sides[0], sides[1], strict=True))))
 
 
 def compare_as_evaluator(values: Sequence[int], bits: int) -> Talk[list[int]]:
     key_field, field = yield from receive("bits", 2)
-    (key,), points = curve.to_points(key_field, 1), curve.to_points(field, 2 * bits * len(values))
-    encrypted = list(zip(points[::2], points[1::2], strict=True))
+    (key,), fields = curve.to_points(key_field, 1), split(field, 64 * bits, len(values))
     # A coin decides which outcome gives a zero, so the holder learns nothing from finding one.
-    coins, tests = [secrets.randbits(1) for _ in values], []
-    for number, (value, coin) in enumerate(zip(values, coins, strict=True)):
-        own = [
-            _blinded(test, key) for test in _tests(encrypted[number * bits :][:bits], value, coin)
-        ]
+    coins = [secrets.randbits(1) for _ in values]
+
+    def blinded_tests(number: int) -> list[_Pair]:
+        points = curve.to_points(fields[number])
+        encrypted = list(zip(points[::2], points[1::2], strict=True))
+        own = [_blinded(test, key) for test in _tests(encrypted, values[number], coins[number])]
         secrets.SystemRandom().shuffle(own)
-        tests += own
+        return own
+
+    tests = chain.from_iterable(on_all_cores(blinded_tests, range(len(values))))
     yield from send("tests", *(b"".join(side) for side in zip(*tests, strict=True)))
     return coins
 
