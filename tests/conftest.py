@@ -1,6 +1,8 @@
 import os
 import shutil
 import socket
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -10,6 +12,7 @@ from bonavox.store.backup import back_up, restore
 from servers import running_postgres
 from support import CALLER_ENROLLMENT, SHARED, sample
 
+OUTER_ENVIRONMENT = dict(os.environ)
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
 hypothesis_settings.load_profile("seeded")
 
@@ -32,7 +35,7 @@ def _fail_skips_in_ci(report):
 
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
-    """No test reads the user's settings or reaches a real hub: this port is ours, and closed."""
+    """Tests read no settings of the user's, and reach no hub: this port is ours, and closed."""
     with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         for name in [name for name in os.environ if name.upper().startswith(("BONAVOX_", "HF_"))]:
@@ -62,6 +65,21 @@ def shared():
 def campplus(shared, monkeypatch):
     monkeypatch.setenv("BONAVOX_MODELS", str(shared / "models"))
     monkeypatch.delenv("BONAVOX_ENCODER")
+
+
+@pytest.fixture
+def with_hub():
+    """Runs Python in a process that may download models, and returns what it prints."""
+
+    def run(code):
+        command = [sys.executable, "-c", code]
+        outcome = subprocess.run(command, env=OUTER_ENVIRONMENT, capture_output=True, text=True)
+        if "HubUnreachableError" in outcome.stderr:
+            pytest.skip("needs the model hub")
+        assert outcome.returncode == 0, outcome.stderr
+        return outcome.stdout
+
+    return run
 
 
 class Clock:

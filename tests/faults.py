@@ -41,8 +41,11 @@ def kills(rounds):
             _work_until_killed(number, sorted(names), writing)
         os.close(writing)
         with os.fdopen(reading) as pipe:
-            lines = [pipe.readline()]
-            time.sleep(rng.uniform(0, 0.05))
+            # Aim at each kind of step in turn, once the process has warmed up.
+            lines = [pipe.readline() for _ in range(4)]
+            while lines[-1].split()[0] != ("enroll", "delete", "rotate")[number % 3]:
+                lines.append(pipe.readline())
+            time.sleep(rng.uniform(0, 0.008))
             os.kill(child, signal.SIGKILL)
             assert os.waitpid(child, 0)[1] == signal.SIGKILL
             *done, (action, open_name) = (line.split() for line in lines + pipe.readlines())
@@ -66,6 +69,7 @@ def _work_until_killed(number, names, pipe):
         for step in count():
             action = rng.choice(["enroll", "rotate", "delete" if names else "enroll"])
             name = names.pop() if action == "delete" else f"{number}-{step}"
+            names += [name] * int(action == "enroll")
             os.write(pipe, f"{action} {name}\n".encode())
             {"enroll": lambda n: auth.enroll(n, b""), "delete": auth.delete}.get(
                 action, lambda _: auth.store.rotate_master_key(0)

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from bonavox import Settings, features
+from bonavox import Reason, Settings, check, features
 from bonavox.audio import Recording, find_speech
 from bonavox.examiner import Examiner
 from support import run, sample, voice, write_rows
@@ -95,3 +95,19 @@ def test_an_audit_reports_and_leaves_the_users_store_alone(auth, home, tmp_path,
         for text in ("Use challenges", "&lt;u&gt;x", "0-broken.wav", "Text to speech was not")
     )
     assert before == {file: file.read_bytes() for file in home.iterdir()}
+
+
+def test_whisper_understands_piper(with_hub):
+    heard = with_hub(
+        "from bonavox.lab.attacks.synthesis import PIPER_VOICES, piper\n"
+        "from bonavox.private.transcription import transcriber\n"
+        "speech = piper('I would like a refund, please.', PIPER_VOICES[0])\n"
+        "print(transcriber('openai/whisper-tiny')(speech))"
+    )
+    assert "refund" in heard.lower()
+
+
+@pytest.mark.parametrize("name", VOCODERS)
+def test_the_detector_catches_copy_synthesis(name):
+    copy = VOCODERS[name](speech("owner-3"), np.random.default_rng(0))
+    assert check((copy, 16_000)).reasons == (Reason.SYNTHETIC_SPEECH,)

@@ -4,6 +4,7 @@ from bonavox import Settings, StoreError, check, compare
 from bonavox.adjustments import Adjustments, SpeakerAdjustment, Step
 from bonavox.examiner import Examiner
 from bonavox.speaker.encoder import LATEST
+from bonavox.spoof.head import Head
 from support import rows, run, run_json, sample, write_rows
 
 HEADER = ["path", "label", "speaker"]
@@ -39,6 +40,23 @@ def test_a_fit_is_shown_applied_and_undone(asvspoof, command, home):
     assert check(sample("owner-4")).bonafide_score == before
     assert run(command, "--undo").exit_code == 0
     assert "nothing to undo" in run(command, "--undo").stderr
+
+
+def test_a_threshold_from_the_environment_is_not_saved(asvspoof, home, monkeypatch):
+    detector = Examiner(Settings()).detector
+    far_too_strict = {detector.version: detector.head.rescaled(1, -20)}
+    Adjustments(steps=[Step(command="calibrate", detector=far_too_strict)]).save(home)
+    monkeypatch.setenv("BONAVOX_MIN_BONAFIDE_SCORE", "-2")
+    assert run("calibrate", asvspoof(30)).exit_code == 0
+    assert Adjustments.load(home).head(detector.version).threshold == detector.head.threshold
+
+
+def test_a_head_tuned_for_release_0_1_applies_and_gains_the_veto(home):
+    shipped = Examiner(Settings()).detector.head
+    tuned = {"detector-bfbd93366e7ad1ed": Head(weights=shipped.weights[:288], bias=-30)}
+    Adjustments(steps=[Step(command="adapt", detector=tuned)]).save(home)
+    assert Examiner(Settings()).detector.head.weights == shipped.weights
+    assert check(sample("owner-4")).bonafide_score < -10
 
 
 def test_labels_that_mean_nothing_are_refused(asvspoof, home):

@@ -58,8 +58,8 @@ class Examiner:
     def detector(self) -> Detector:
         loaded = load_detector(self.settings.detector or SYNTHESIS_DETECTOR)
         detector = copy.copy(loaded)
-        if self.adjustments.steps:
-            detector.head = self.adjustments.head(loaded.version) or loaded.head
+        if self.adjustments.steps and (tuned := self.adjustments.head(loaded.version)):
+            detector.head = tuned.extended(loaded.head)
         if (threshold := self.settings.min_bonafide_score) is not None:
             detector.head = detector.head.model_copy(update={"threshold": threshold})
         return detector

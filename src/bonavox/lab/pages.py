@@ -11,7 +11,8 @@ from bonavox.plots.figures import as_data_url
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #162221 }
-body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+body { max-width: 90rem; margin: 2rem auto; padding: 0 1rem }
+p, li { max-width: 62rem }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dddb }
 h3 { margin-bottom: .3rem }
 li { margin-bottom: .4rem; overflow-wrap: anywhere }
@@ -35,6 +36,11 @@ def _html(content: object) -> str:
 
 def tag(name: str, *content: object) -> Markup:
     return Markup(f"<{name}>{''.join(map(_html, content))}</{name}>")
+
+
+def with_code(text: str) -> Markup:
+    """What stands between backticks is a command."""
+    return tag("span", *(tag("code", p) if n % 2 else p for n, p in enumerate(text.split("`"))))
 
 
 def bullets(entries: Iterable[object]) -> Markup:

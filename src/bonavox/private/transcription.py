@@ -6,7 +6,7 @@ import numpy as np
 
 from bonavox.arrays import Floats
 from bonavox.audio import SAMPLE_RATE, find_speech
-from bonavox.errors import ModelError, missing_extra
+from bonavox.errors import HubUnreachableError, missing_extra
 from bonavox.features.framing import windows
 
 # Whisper hears 30 s at most. The windows overlap, so that no phrase is lost at a cut.
@@ -52,7 +52,7 @@ def _whisper(name: str) -> Callable[[Floats], str]:
         processor = transformers.WhisperProcessor.from_pretrained(name)
         model = transformers.WhisperForConditionalGeneration.from_pretrained(name).eval()
     except (OSError, ValueError) as error:
-        raise ModelError(
+        raise HubUnreachableError(
             f"Cannot load the Whisper model {name} ({type(error).__name__})."
         ) from None
 

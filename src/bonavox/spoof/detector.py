@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -74,11 +74,11 @@ class Detector:
         return even_parts(total, round(self.head.window_seconds * SAMPLE_RATE))
 
     def _vector(self, window: Floats) -> Floats:
-        outputs = []
+        outputs, viewed = [], cache(lambda name: view(name, window))
         for network in self._networks:
             inputs = {}
             for name, fixed_length in network.inputs.items():
-                seen = view(name if name in VIEWS else "waveform", window)
+                seen = viewed(name if name in VIEWS else "waveform")
                 fits = fixed_length is None or seen.ndim > 1
                 inputs[name] = seen if fits else np.resize(seen, fixed_length or 0)
             outputs.append(network(inputs))

@@ -44,6 +44,11 @@ class Head(BaseModel):
         *weights, bias = coefficients.tolist()
         return self.model_copy(update={"weights": weights, "bias": bias})
 
+    def extended(self, newer: Self) -> Self:
+        """For a detector that has gained values since this head was fitted."""
+        gained = newer.weights[len(self.weights) :]
+        return self.model_copy(update={"weights": self.weights + gained})
+
     def rescaled(self, slope: float, offset: float) -> Self:
         scaled = self.with_coefficients(
             np.append(slope * np.array(self.weights), slope * self.bias + offset)

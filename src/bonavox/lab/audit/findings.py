@@ -40,14 +40,14 @@ def tallies(attempts: Sequence[Attempt]) -> list[Tally]:
         sorted(attempts, key=lambda a: list(Family).index(a.family)), lambda a: (a.family, a.name)
     ):
         passed = dict(zip(STAGES, np.sum([a.passed for a in own], axis=0).tolist(), strict=True))
-        verdicts = Counter(attempt.verdict for attempt in own)
+        verdicts = Counter(attempt.verdict.replace("_", " ") for attempt in own)
         scores = [a.speaker_score for a in own if a.speaker_score is not None]
         mean = float(np.mean(scores)) if scores else None
         accepted = verdicts.pop("accept", 0)
         found.append(
             Tally(
                 own[0].family,
-                own[0].name,
+                own[0].name.replace("_", " "),
                 len(own),
                 passed,
                 accepted,
@@ -108,7 +108,7 @@ def _refusal_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
             "Medium",
             "The right person was often refused: "
             f"{_listed(hard, [t.trials - t.accepted for t in hard])}. "
-            f"The commonest reason was {causes.most_common(1)[0][0]}.",
+            f"The commonest reason: {causes.most_common(1)[0][0]}.",
             "Enroll over the channel that people will use, run `bonavox calibrate` on it, and keep "
             "another way to sign in.",
         )

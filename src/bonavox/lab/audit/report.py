@@ -7,7 +7,7 @@ from bonavox.lab.audit.attacks import Family
 from bonavox.lab.audit.findings import Tally, findings, tallies
 from bonavox.lab.audit.trials import STAGES, UNCONVERTED, Audit
 from bonavox.lab.experiments.splits import grouped
-from bonavox.lab.pages import Markup, bullets, percent, table, tag, write_page
+from bonavox.lab.pages import Markup, bullets, percent, table, tag, with_code, write_page
 from bonavox.metrics import rate_interval
 
 
@@ -25,7 +25,7 @@ def write_report(audit: Audit, path: Path) -> None:
         ),
         tag("h2", "What to do"),
         bullets(
-            tag("span", tag("b", f"{f.severity}. "), f.text, " ", tag("i", f.advice))
+            tag("span", tag("b", f"{f.severity}. "), f.text, " ", tag("i", with_code(f.advice)))
             for f in findings(audit)
         ),
         *_attacks(every, replay_check=settings.replay_check),
@@ -64,9 +64,10 @@ def _attacks(every: list[Tally], *, replay_check: bool) -> Iterator[Markup]:
                 if genuine
                 else _share(tally.accepted, tally.trials)
             )
-            rows.append([tally.name.replace("_", " "), tally.trials, score, *cells, own])
+            rows.append([tally.name, tally.trials, score, *cells, own])
+    stages = [stage.replace("+ ", "+\N{NO-BREAK SPACE}") for stage in STAGES]
     yield table(
-        ["Attempt", "Trials", "Speaker score", *STAGES, "Your settings, no challenge"], rows
+        ["Attempt", "Trials", "Speaker score", *stages, "Your settings, no challenge"], rows
     )
     yield tag(
         "p",
@@ -84,15 +85,12 @@ def _refusals(audit: Audit, every: list[Tally]) -> Iterator[Markup]:
         ["Channel", "Trials", "Everyone", *groups, "Reasons"],
         (
             [
-                *(tally.name.replace("_", " "), tally.trials),
+                *(tally.name, tally.trials),
                 *(
                     _share(t.trials - t.accepted, t.trials)
                     for t in [tally, *(own[row] for own in groups.values())]
                 ),
-                ", ".join(
-                    f"{reason.replace('_', ' ')} {count}"
-                    for reason, count in tally.verdicts.items()
-                ),
+                ", ".join(f"{reason} {count}" for reason, count in tally.verdicts.items()),
             ]
             for row, tally in enumerate(t for t in every if t.family == Family.GENUINE)
         ),

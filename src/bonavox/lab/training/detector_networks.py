@@ -51,20 +51,23 @@ class SpectrumBranch(Branch):
 
     view = "spectrum"
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = 32) -> None:
         super().__init__()
-        self.entry = nn.Sequential(_Unit(5, 32, (3, 5), (2, 2)), _Unit(32, 32, (3, 3), (1, 2)))
+        double, triple = 2 * width, 3 * width
+        self.entry = nn.Sequential(
+            _Unit(5, width, (3, 5), (2, 2)), _Unit(width, width, (3, 3), (1, 2))
+        )
         # What is natural differs by frequency, and a convolution cannot tell where it is.
-        self.band_bias = nn.Parameter(torch.zeros(32, 1, 64))
+        self.band_bias = nn.Parameter(torch.zeros(width, 1, 64))
         self.body = nn.Sequential(
-            _Unit(32, 32, (3, 3)),
-            _Unit(32, 64, (3, 3), (2, 2)),
-            _Unit(64, 64, (3, 3)),
-            _Unit(64, 96, (3, 3), (2, 2)),
-            _Unit(96, 96, (3, 3)),
-            _Unit(96, 96, (3, 3), (1, 2)),
-            _Unit(96, 96, (3, 3)),
-            nn.Conv2d(96, FRAME_SIZE, (1, 8)),
+            _Unit(width, width, (3, 3)),
+            _Unit(width, double, (3, 3), (2, 2)),
+            _Unit(double, double, (3, 3)),
+            _Unit(double, triple, (3, 3), (2, 2)),
+            _Unit(triple, triple, (3, 3)),
+            _Unit(triple, triple, (3, 3), (1, 2)),
+            _Unit(triple, triple, (3, 3)),
+            nn.Conv2d(triple, FRAME_SIZE, (1, 8)),
             nn.BatchNorm2d(FRAME_SIZE),
             nn.ReLU(),
         )

@@ -1,6 +1,5 @@
 """Train the `builtin` speaker encoder."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -62,19 +61,14 @@ class Voices:
 
 
 def train_encoder(
-    speech: SpeechCache, surroundings: Surroundings, work: Path, target: Path, *, share: float = 1.0
+    speech: SpeechCache, surroundings: Surroundings, work: Path, target: Path
 ) -> None:
-    """`share` shortens the run, for a trial."""
     torch.manual_seed(0)
     voices, convolutions = Voices(speech, surroundings), ConvolutionBranch()
-    train_branch(
-        convolutions, voices, steps=math.ceil(share * STEPS), checkpoint=work / "encoder.pt"
-    )
+    train_branch(convolutions, voices, steps=STEPS, checkpoint=work / "encoder.pt")
     network = EncoderNetwork(convolutions).cpu().eval()
     rng, banks, labels = np.random.default_rng(0), [], []
-    for speaker in rng.choice(
-        len(voices.clips), math.ceil(share * _FITTING_GROUPS), p=voices.shares
-    ):
+    for speaker in rng.choice(len(voices.clips), _FITTING_GROUPS, p=voices.shares):
         # Four stretches of one voice, every other one degraded.
         speed = rng.integers(3)
         for number in range(4):

@@ -67,12 +67,12 @@ class SpoofExamples:
     def batch(self, size: int, length: int, rng: Generator) -> tuple[list[Floats], Flags]:
         """Half of each class, and which examples are genuine."""
         genuine = np.arange(size) % 2 == 0
-        examples = []
-        for wanted in genuine:
-            shares = self._shares * (self._genuine == wanted)
-            speech, indices = self._groups[rng.choice(len(shares), p=shares / shares.sum())]
-            examples.append(self.degrade(speech.draw(indices, length, rng), rng))
-        return examples, genuine
+        return [self.degrade(self.draw(length, rng, genuine=g), rng) for g in genuine], genuine
+
+    def draw(self, length: int, rng: Generator, *, genuine: bool) -> Floats:
+        shares = self._shares * (self._genuine == genuine)
+        speech, indices = self._groups[rng.choice(len(shares), p=shares / shares.sum())]
+        return speech.draw(indices, length, rng)
 
     def batch_with_tones(
         self, size: int, length: int, rng: Generator

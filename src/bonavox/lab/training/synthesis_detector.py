@@ -10,6 +10,7 @@ from bonavox.arrays import Flags, Floats
 from bonavox.audio import SAMPLE_RATE
 from bonavox.lab.channels import Surroundings
 from bonavox.lab.corpora import SpeechCache
+from bonavox.lab.training import veto
 from bonavox.lab.training.branches import export_branch, train_branch
 from bonavox.lab.training.detector_networks import SpectrumBranch, StemBranch, ToneBranch
 from bonavox.lab.training.fusion import fuse, listen
@@ -21,6 +22,8 @@ from bonavox.spoof.head import Head
 from bonavox.spoof.views import view
 
 _THINNING_EXAMPLES = 24
+# Last by name, so that heads tuned without it still fit the values before it.
+_VETO_FILE = "world-like.onnx"
 
 
 def train_synthesis_detector(
@@ -44,11 +47,14 @@ def train_synthesis_detector(
     crops, _ = examples.batch(_THINNING_EXAMPLES, SAMPLE_RATE, np.random.default_rng(0))
     waveforms = torch.from_numpy(np.stack([view("waveform", crop) for crop in crops]))
     wav2vec2.cpu().stem.streamline(waveforms, width=224)
-    (target / VERSION_FILE).unlink(missing_ok=True)
+    for outdated in (VERSION_FILE, _VETO_FILE):
+        (target / outdated).unlink(missing_ok=True)
     # In the order of their names, which is the order of their vectors.
     branches = {"spectrum": spectrum, "tones": tones, "wav2vec2": wav2vec2}
     heads = [export_branch(branch, target / f"{name}.onnx") for name, branch in branches.items()]
     detector = Detector(target)
     detector.head = Head(weights=[weight for head in heads for weight in head[:-1]])
     head = fuse(heads, listen(detector, data.held_out, development, examples))
+    veto.export_veto(veto.train_veto(examples, work), development, target / _VETO_FILE)
+    head = head.model_copy(update={"weights": [*head.weights, veto.WEIGHT]})
     (target / HEAD_FILE).write_text(head.model_dump_json())
