@@ -85,7 +85,8 @@ def test_an_audit_reports_and_leaves_the_users_store_alone(auth, home, tmp_path,
     options = ["--groups", groups, "--trials", 1, "--json", "-o", tmp_path / "audit.html"]
     outcome = run("lab", "audit", tmp_path / "people", *options)
     found = {row["name"]: row for row in map(json.loads, outcome.stdout.splitlines())}
-    assert {*VOCODERS, *CONVERSIONS, "closest stranger", "tuned buzz", "mu_law"} < set(found)
+    expected = [*VOCODERS, *CONVERSIONS, "closest stranger", "tuned buzz", "mu_law"]
+    assert {name.replace("_", " ") for name in expected} < set(found)
     stolen, unheard = (found[f"{kind} recording"]["passed"] for kind in ("enrollment", "unheard"))
     assert (stolen["+ synthesis"], stolen["+ reuse"]) == (2, 0)
     assert unheard["+ reuse"] > unheard["+ challenge"] == 0
