@@ -78,31 +78,34 @@ def system(name, front_end, back_end, options=""):
 GMM = system("gmm", "lfcc", "gmm", "components = 8, iterations = %d")
 
 
-def scores_of(output):
-    return [row["score"] for row in rows(output / "train/gmm/test-test.tsv")]
+def scores_of(output, name="gmm", attack=None):
+    trials = rows(output / "train" / name / "test-test.tsv")
+    return [float(row["score"]) for row in trials if attack in (None, row["system"])]
 
 
 def test_every_countermeasure_learns_and_is_reported(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
+    brief = "steps = 60, batch = 8, frames = 30"
     plan = write_plan(
         tmp_path,
         GMM % 3,
         system("hmm", "lfcc", "hmm", "states = 3, gaussians = 2, iterations = 2"),
         system("change", "mfcc", "likelihood_difference", "components = 4, iterations = 2"),
         system("logistic", "binary_patterns", "logistic"),
-        system("svm", "group_delay", "svm", "pca = 4"),
-        system("frames", "group_delay", "frame_network", "steps = 40, hidden = 16"),
-        system("temporal", "log_magnitude", "temporal_cnn", "steps = 15, channels = 8, batch = 8"),
-        system(
-            "bands", "log_magnitude", "subband_cnn", "steps = 6, bands = 2, batch = 4, frames = 30"
-        ),
+        system("svm", "binary_patterns", "svm", "pca = 4"),
+        system("frames", "group_delay", "frame_network", "steps = 80, hidden = 16"),
+        system("temporal", "log_magnitude", "temporal_cnn", f"{brief}, channels = 8"),
+        system("bands", "log_magnitude", "subband_cnn", f"{brief}, bands = 2"),
         system("<b>=mine $x$", "mine.py:loudness", "mine.py:Nearest", "sign = 1"),
         '{ name = "fused", fuse = ["gmm", "frames"] }',
     )
     (tmp_path / "test/real/broken.wav").write_text("no audio")
     found = lab_run(plan, tmp_path / "out")
     assert len(found) == 11
-    assert found["frames"]["group_eer"]["known, simulated"] == 0
+    # Three voices differ more than a vocoder changes one, so compare them with their own copies.
+    for name in ("gmm", "hmm", "change", "logistic", "svm", "frames", "temporal", "bands"):
+        genuine, copies = (scores_of(tmp_path / "out", name, attack) for attack in ("-", "lpc"))
+        assert np.mean(genuine) - np.mean(copies) > 0.1, name
     assert set(found["fused"]["far"]) == {"known, simulated", "unknown, simulated"}
     page = (tmp_path / "out/report.html").read_text()
     for wanted in (
