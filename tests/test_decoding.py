@@ -17,6 +17,8 @@ CODECS = [
     *(Codec(f"pcm_{kind}", "wav", 44_100) for kind in ("u8", "s24le", "s32le", "f64le", "alaw")),
     Codec("adpcm_ima_wav", "wav", 22_050),
     Codec("flac", "flac", 96_000),
+    Codec("mp2", "mpeg", 48_000),
+    Codec("aac", "mpegts", 48_000),
     Codec("libopus", "webm", 48_000, 48_000),
     *(MU_LAW, mp3(96), aac(96), opus(32)),
 ]

@@ -33,6 +33,8 @@ _DEMUXER_OPTIONS = {
     "format_whitelist": "wav,w64,flac,mp3,aac,mov,ogg,matroska,aiff,caf,au,amr,asf,avi,flv,"
     "mpeg,mpegts,nistsphere,wv",
     "protocol_whitelist": "none",
+    # Or all of a short WAV is searched for other codecs, which takes longer than decoding it.
+    "max_probe_packets": "4",
 }
 _MAX_DAMAGED_SHARE = 0.1
 _MIN_STEREO_CORRELATION = 0.9

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from bonavox.arrays import Floats
-from bonavox.features.framing import fft_size, frames
+from bonavox.features.framing import fft_size, frames, transform
 
 _MEL_BANDS = 80
 
@@ -14,16 +14,17 @@ def kaldi_fbank(samples: Floats, sample_rate: int) -> Floats:
     """[frames, 80] as Kaldi gives them: 25 ms Povey windows every 10 ms, without dither."""
     length = sample_rate // 40
     size = fft_size(length)
-    cut = frames(np.asarray(samples, np.float32), length, sample_rate // 100)
-    cut = cut - cut.mean(axis=1, keepdims=True)
-    cut -= 0.97 * np.hstack([cut[:, :1], cut[:, :-1]])
+    values, hop = np.asarray(samples, np.float32), sample_rate // 100
+    # Each frame loses its mean before pre-emphasis. Its first sample has no weight in the window.
+    means = frames(values, length, hop).mean(axis=1, keepdims=True)
+    cut = frames(values - 0.97 * np.roll(values, 1), length, hop) - 0.03 * means
     cut *= (np.hanning(length) ** 0.85).astype(np.float32)
     energies = power_spectrum(cut, size) @ _kaldi_triangles(sample_rate, size)
     return np.log(np.maximum(energies, np.finfo(np.float32).eps))
 
 
 def power_spectrum(windowed: Floats, size: int) -> Floats:
-    spectrum = np.fft.rfft(windowed, size)
+    spectrum = transform(windowed, size)
     return spectrum.real**2 + spectrum.imag**2
 
 

@@ -1,7 +1,10 @@
 """Cut a signal into frames, and a long one into windows."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from bonavox.arrays import Floats
 from bonavox.errors import InputError
@@ -42,6 +45,16 @@ def hamming_frames(samples: Floats, sample_rate: int, window_ms: float, hop_ms: 
     padded = np.pad(values, (0, max(0, length - len(values))))
     cut = frames(padded, length, max(1, round(sample_rate * hop_ms / 1000)))
     return cut * np.hamming(length).astype(np.float32)
+
+
+def transform(values: Floats, size: int) -> NDArray[np.complexfloating[Any, Any]]:
+    """`rfft` in the values' own precision.
+
+    NumPy works in double precision unless it has to scale, and row by row if it has to pad.
+    """
+    padded = np.zeros((*values.shape[:-1], size), values.dtype)
+    np.multiply(values[..., :size], size, out=padded[..., : values.shape[-1]])
+    return np.fft.rfft(padded, norm="forward")
 
 
 def fft_size(length: int) -> int:

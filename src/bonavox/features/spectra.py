@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bonavox.arrays import Floats
-from bonavox.features.framing import frames
+from bonavox.features.framing import frames, transform
 
 Spectrum = NDArray[np.complex64]
 
@@ -13,7 +13,7 @@ def stft(samples: Floats, *, length: int, hop: int) -> Spectrum:
     """[frames, length / 2 + 1], with Hann windows and phase taken at the start of each frame."""
     window = np.hanning(length + 1)[:-1].astype(np.float32)
     windowed = frames(np.asarray(samples, np.float32), length, hop) * window
-    return np.fft.rfft(windowed).astype(np.complex64, copy=False)
+    return transform(windowed, length).astype(np.complex64, copy=False)
 
 
 def magnitude_and_phase(samples: Floats, sample_rate: int) -> Floats:
@@ -26,7 +26,7 @@ def magnitude_and_phase(samples: Floats, sample_rate: int) -> Floats:
     spectrum = stft(samples, length=length, hop=hop)
     magnitude = np.abs(spectrum)
     floor = np.float32(1e-3 * np.sqrt(np.mean(magnitude**2)) + 1e-12)
-    phasors = spectrum / (magnitude + floor)
+    phasors = spectrum * (1 / (magnitude + floor))
     expected_advance = np.exp(2j * np.pi * hop / length * np.arange(spectrum.shape[1] - 1))
     in_time = phasors[1:, :-1] * (phasors[:-1, :-1] * expected_advance.astype(np.complex64)).conj()
     in_frequency = -phasors[1:, 1:] * phasors[1:, :-1].conj()

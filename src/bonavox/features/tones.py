@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from bonavox.arrays import Floats, Integers
+from bonavox.features.framing import transform
 from bonavox.features.spectra import Spectrum, stft
 
 # Usual sample rates over usual hops, and the rates of the layers in between.
@@ -30,7 +31,7 @@ def frame_rate_tones(samples: Floats, sample_rate: int) -> Floats:
     hop = sample_rate // 250
     spectrum = stft(samples[: _BINS_PER_HZ * sample_rate], length=4 * hop, hop=hop)
     power = spectrum.real**2 + spectrum.imag**2
-    local = _smooth(_smooth(power.T, 5).T, 5) + np.float32(1e-7 * power.mean() + 1e-15)
+    local = _blur(_blur(power.T).T) + np.float32(1e-7 * power.mean() + 1e-15)
     quiet = np.quantile(local[::3], 0.1, axis=0).astype(np.float32)
     # Even weights suit a tone that grows with the speech; inverse power, one of fixed size.
     weightings = np.sqrt(local), local + quiet
@@ -42,22 +43,27 @@ def frame_rate_tones(samples: Floats, sample_rate: int) -> Floats:
     return combs
 
 
+def _blur(rows: Floats) -> Floats:
+    """The mean of each row and the two on either side."""
+    wide = np.concatenate([rows[1::-1], rows, rows[:-3:-1]])
+    pairs = wide[:-1] + wide[1:]
+    return (pairs[:-3] + pairs[2:-1] + wide[4:]) / 5
+
+
 def _smooth(values: Floats, size: int) -> Floats:
-    """The moving average along the first axis."""
-    edges = [(size // 2 + 1, size // 2)] + [(0, 0)] * (values.ndim - 1)
-    sums = np.pad(values, edges, "symmetric").cumsum(axis=0, dtype=float)
-    averages: Floats = ((sums[size:] - sums[:-size]) / size).astype(values.dtype)
+    sums = np.pad(values, (size // 2 + 1, size // 2), "symmetric").cumsum()
+    averages: Floats = (sums[size:] - sums[:-size]) / size
     return averages
 
 
 def _prominence(spectrum: Spectrum, weights: Floats, hop: int, sample_rate: int) -> Floats:
-    whitened = spectrum / weights
+    whitened = spectrum * (1 / weights)
     window = np.hanning(4 * hop + 1)[:-1].astype(np.float32)
     quarters = (np.fft.irfft(whitened) * window).reshape(len(whitened), 4, hop)
     signal = np.zeros((len(whitened) + 3, hop), np.float32)
     for quarter in range(4):
         signal[quarter : quarter + len(whitened)] += quarters[:, quarter]
-    power = np.abs(np.fft.rfft(signal.ravel(), _BINS_PER_HZ * sample_rate)).astype(float) ** 2
+    power = np.abs(transform(signal.ravel(), _BINS_PER_HZ * sample_rate)).astype(float) ** 2
     around = _smooth(power, _NEIGHBOURHOOD_BINS) + 1e-9 * power.mean() + 1e-30
     prominence: Floats = np.log1p(power / around).astype(np.float32) - _CHANCE_LEVEL
     return prominence
