@@ -14,6 +14,8 @@ pytest.importorskip("torch")
 from bonavox.lab.attacks.analysis import Analysis
 from bonavox.lab.attacks.conversion import CONVERSIONS, Voices
 from bonavox.lab.attacks.synthesis import artificial_signal, spliced_units
+from bonavox.lab.audit.findings import findings
+from bonavox.lab.audit.trials import STAGES, Attempt, Audit, Family
 from bonavox.lab.simulations import CHANNELS, VOCODERS, simulate
 
 
@@ -96,6 +98,22 @@ def test_an_audit_reports_and_leaves_the_users_store_alone(auth, home, tmp_path,
         for text in ("Use challenges", "&lt;u&gt;x", "0-broken.wav", "Text to speech was not")
     )
     assert before == {file: file.read_bytes() for file in home.iterdir()}
+
+
+def test_one_accepted_stranger_is_a_finding_even_within_the_rate():
+    def attempt(family, name, passes):
+        verdict = "accept" if passes else "different_speaker"
+        return Attempt(family, name, "", (passes,) * len(STAGES), verdict, 0.0)
+
+    for passes in (True, False):
+        attempts = [
+            attempt(Family.GENUINE, "as recorded", True),
+            attempt(Family.STRANGER, "closest stranger", passes),
+            *(attempt(Family.STRANGER, "anyone else", passes and not n) for n in range(1000)),
+        ]
+        texts = [found.text for found in findings(Audit(Settings(), "builtin-2", 1, attempts, []))]
+        assert len(texts) == 1 + passes
+        assert ("accepted for 1 of 1 speakers" in texts[0]) == passes
 
 
 def test_whisper_understands_piper(with_hub):

@@ -98,6 +98,15 @@ def _attack_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
             f"Too many strangers were accepted: {strangers.accepted} of {strangers.trials}.",
             "Run `bonavox calibrate` on your speakers, or lower BONAVOX_FALSE_ACCEPT_RATE.",
         )
+    closest = next(tally for tally in every if tally.name == "closest stranger")
+    if closest.accepted:
+        yield Finding(
+            "Medium",
+            f"The closest-sounding stranger was accepted for {closest.accepted} of "
+            f"{closest.trials} speakers. A challenge does not stop that.",
+            "The false-accept rate is an average, and an attacker can pick a similar voice. Lower "
+            "BONAVOX_FALSE_ACCEPT_RATE, and ask for a second factor before anything of value.",
+        )
 
 
 def _refusal_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
