@@ -1,11 +1,16 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
+from bonavox.arrays import unit_length
+from bonavox.features.filterbank import kaldi_fbank
 from bonavox.features.replay_marks import replay_channel, subband_levels
 from bonavox.features.tones import frame_rate_tones
 from bonavox.lab.corpora import Clip, SpeechCache
 from bonavox.lab.overlap import copies_of
 from bonavox.networks import Network
+from bonavox.speaker.encoder import Encoder
 from bonavox.spoof.views import view
 from support import sample, voice
 
@@ -79,3 +84,63 @@ def test_eight_bits_keep_quiet_frames(tmp_path):
     expected = layer(frames)[0, 1].detach().numpy()
     quiet = Network(path)({"x": frames[0].numpy()})[400:]
     assert np.abs(quiet - expected).max() < 0.1 * expected.std()
+
+
+@pytest.mark.skipif(not find_spec("resemblyzer"), reason="needs Resemblyzer's weights")
+def test_the_encoder_trains_and_exports_for_any_length(tmp_path):
+    torch = pytest.importorskip("torch")
+    from bonavox.lab.channels import Surroundings
+    from bonavox.lab.training import encoder
+
+    names = ["owner-1", "neighbour-1", "stranger-1", "stranger-2"]
+    clips = [Clip(f"{name}.flac", name, "-", True, "-", "-", "-") for name in names]
+    speech = SpeechCache(clips, sample("fake").parent, tmp_path)
+    voices = encoder.Voices(speech, Surroundings.simulated())
+    torch.manual_seed(0)
+    network = encoder.EncoderNetwork(
+        encoder.ConvolutionBranch(), encoder.RecurrentBranch.published()
+    )
+    encoder.train_convolutions(network.convolutions, voices, steps=2, checkpoint=tmp_path / "c.pt")
+    encoder.harden(network.recurrence, voices, steps=2, checkpoint=tmp_path / "r.pt")
+    encoder.export_encoder(network, voices, tmp_path / "new.onnx", examples=30)
+    embed = Encoder("builtin-0", tmp_path / "new.onnx").embed
+    for length in (4000, 25_840, 70_000):
+        bank = torch.from_numpy(kaldi_fbank(speech[0][:length], 16_000))[None]
+        assert embed(speech[0][:length]) @ unit_length(network(bank)[0].detach().numpy()) > 0.999
+    # The convolutions have learned nothing yet, so this is the published LSTM on our bands.
+    same, *others = (embed(speech[0]) @ embed(voice(name)) for name in ["owner-3", *names[1:]])
+    assert same > max(others) + 0.2
+
+
+THINNING = """
+import numpy as np, torch
+from pathlib import Path
+from bonavox.audio import Recording
+from bonavox.demo import SAMPLES
+from bonavox.lab.training.branches import export_branch
+from bonavox.lab.training.detector_networks import StemBranch, Wav2Vec2Stem
+from bonavox.lab.training.thinning import thin
+from bonavox.networks import Network
+from bonavox.spoof.views import view
+
+torch.set_num_threads(1)
+torch.manual_seed(0)
+spoken, work = Recording.load(SAMPLES / "owner-1.flac").mono(), Path({work!r})
+def draw(count, length, rng):
+    return [spoken[at : at + 4000] for at in rng.integers(len(spoken) - 4000, size=count)], None
+branch = StemBranch(Wav2Vec2Stem("facebook/wav2vec2-base-960h", 1)).eval()
+probes = [view("waveform", spoken[at : at + 16_000]) for at in (16_000, 48_000)]
+before = branch.frames(torch.from_numpy(np.stack(probes))).mean(1).detach().numpy()
+thin(branch, draw, widths=(192, 320), steps=2, checkpoint=work / "thin.pt")
+branch.stem.quicken_positions()
+export_branch(branch, work / "thin.onnx")
+after = Network(work / "thin.onnx")(dict(waveform=probes[0]))
+print(branch.stem.convolutions[1].weight.shape[1], *np.linalg.norm(before - after, axis=1))
+"""
+
+
+def test_a_thinned_branch_gives_nearly_the_same_vector(with_hub, tmp_path):
+    pytest.importorskip("torch")
+    inputs, to_own, to_other = map(float, with_hub(THINNING.format(work=str(tmp_path))).split())
+    assert inputs == 3 * 320
+    assert to_own < to_other / 2

@@ -24,6 +24,8 @@ from bonavox.spoof.detector import REPLAY_DETECTOR, SYNTHESIS_DETECTOR, Detector
 MAX_VOICE_SECONDS = 30 * 60
 # The networks need this much; the policy asks for more.
 _MIN_MODEL_SECONDS = 0.25
+# It takes a fraction of CAM++'s time, and settles the plain cases of one voice.
+_QUICK_ENCODER = "builtin-1"
 
 
 def fingerprint_speech(samples: Floats, speech: Speech) -> Fingerprint:
@@ -131,8 +133,7 @@ class Examiner:
             voiceprints = [by.encoder.voiceprint(part, narrowband=narrowband) for part in parts]
             return one_voice_score(voiceprints, by.scorer)
 
-        # The builtin encoder takes a fraction of the time, and settles the plain cases.
-        quick = recogniser.name != "builtin" and self.recogniser_for(LATEST["builtin"])
+        quick = recogniser.name != "builtin" and self.recogniser_for(_QUICK_ENCODER)
         if len(parts) < 2 or (quick and score(quick) >= PLAINLY_ONE_VOICE_SCORE):
             return float("inf")
         return score(recogniser)

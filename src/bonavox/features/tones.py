@@ -47,7 +47,8 @@ def _blur(rows: Floats) -> Floats:
     """The mean of each row and the two on either side."""
     wide = np.concatenate([rows[1::-1], rows, rows[:-3:-1]])
     pairs = wide[:-1] + wide[1:]
-    return (pairs[:-3] + pairs[2:-1] + wide[4:]) / 5
+    means: Floats = (pairs[:-3] + pairs[2:-1] + wide[4:]) / 5
+    return means
 
 
 def _smooth(values: Floats, size: int) -> Floats:

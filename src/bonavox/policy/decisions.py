@@ -17,10 +17,10 @@ MIN_SNR_DB = 14.0
 MAX_CLIPPED_SHARE = 0.1
 # At most one single speaker in a thousand of `speakers-dev` scores lower. The two halves of a
 # short recording can differ much more, as when a reader acts a part.
-_MIN_ONE_VOICE_SCORES = {"campplus-1": -1.0, "builtin-1": -2.4, "builtin-2": -2.0}
+_MIN_ONE_VOICE_SCORES = {"campplus-1": -1.0, "builtin-1": -2.4, "builtin-2": -1.3}
 _SHORT_SECONDS, _MIN_SHORT_ONE_VOICE_SCORE = 5.0, -3.1
-# By the builtin encoder. Of pairs of speakers in `speakers-dev`, about one in fifty scores higher.
-PLAINLY_ONE_VOICE_SCORE = 0.5
+# By `builtin-1`. Of pairs of speakers in `speakers-dev`, about one in fifty scores higher.
+PLAINLY_ONE_VOICE_SCORE = 0.7
 REUSE_STRENGTH = 32.0
 # The least whole number at which every answer of `digits-dev` passes.
 MAX_WORD_SHORTFALL = 6.0

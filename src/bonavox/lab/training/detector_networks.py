@@ -135,7 +135,9 @@ class StemBranch(Branch):
         )
 
     def frames(self, batch: Tensor) -> Tensor:
-        layers = self.stem(batch)
+        return self.top(self.stem(batch))
+
+    def top(self, layers: Tensor) -> Tensor:
         mixed = self.mix(self.norm(layers.flatten(0, 1)).reshape(layers.shape))
         hidden: Tensor = self.context(mixed.transpose(1, 2))
         return hidden.transpose(1, 2)

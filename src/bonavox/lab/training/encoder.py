@@ -1,11 +1,13 @@
 """Train the `builtin` speaker encoder."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
 import soxr
 import torch
 from numpy.random import Generator
+from scipy import ndimage, special
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,22 +22,20 @@ from bonavox.lab.training.encoder_network import (
     ConvolutionBranch,
     EncoderNetwork,
 )
-from bonavox.lab.training.encoder_statistics import speaker_axes
-from bonavox.lab.training.loop import DEVICE, export, fit, mask_bands, mixed_precision
-from bonavox.lab.training.muon import optimisers_for
+from bonavox.lab.training.encoder_recurrence import WINDOW_FRAMES, RecurrentBranch
+from bonavox.lab.training.loop import DEVICE, adam, export, fit, mask_bands, mixed_precision
+from bonavox.lab.training.muon import Muon, optimisers_for
 from bonavox.lab.training.shrinking import shrink
 
-STEPS = 11_000
-_FITTING_GROUPS, _PROJECTION_EXAMPLES = 3000, 4000
 # A voice played faster or slower counts as another speaker.
 _SPEEDS = (1.0, 0.9, 1.1, 0.81, 1.21)
 _MIN_SPEAKER_SECONDS = 4
-_SECONDS_PER_BATCH = 96
+_SECONDS_PER_BATCH, _WINDOWS_PER_BATCH = 96, 32
 _MARGIN, _SCALE = 0.2, 30.0
 
 
 class Voices:
-    """Draws degraded stretches of speech. Speakers with more of it come up more often."""
+    """Draws stretches of speech. Speakers with more of it come up more often."""
 
     def __init__(self, speech: SpeechCache, surroundings: Surroundings) -> None:
         self._speech, self._surroundings = speech, surroundings
@@ -48,55 +48,47 @@ class Voices:
                 for c in self.clips
             ]
         )
-        self.shares = weights / weights.sum()
+        self._shares = weights / weights.sum()
 
-    def features(
-        self, speaker: int, speed: float, length: int, rng: Generator, *, degraded: bool = True
-    ) -> Floats:
-        samples = self._speech.draw(self.clips[speaker], int(length * speed) + 2, rng)
-        samples = soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, "LQ")[:length]
-        return kaldi_fbank(
-            self._surroundings.degrade(samples, rng) if degraded else samples, SAMPLE_RATE
-        )
+    def choose(self, count: int, rng: Generator) -> Integers:
+        """Voices, each of which is a speaker at one speed."""
+        speakers = rng.choice(len(self.clips), count, p=self._shares)
+        return speakers * len(_SPEEDS) + rng.integers(len(_SPEEDS), size=count)
+
+    def draw(self, voice: int, seconds: float, rng: Generator) -> Floats:
+        length, speed = int(seconds * SAMPLE_RATE), _SPEEDS[voice % len(_SPEEDS)]
+        samples = self._speech.draw(self.clips[voice // len(_SPEEDS)], int(length * speed) + 2, rng)
+        resampled: Floats = soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, "LQ")
+        return resampled[:length]
+
+    def bank(self, samples: Floats, rng: Generator, *, severity: float) -> Floats:
+        if severity:
+            samples = self._surroundings.degrade(samples, rng, severity=severity)
+        return kaldi_fbank(samples, SAMPLE_RATE)
 
 
 def train_encoder(
     speech: SpeechCache, surroundings: Surroundings, work: Path, target: Path
 ) -> None:
     torch.manual_seed(0)
-    voices, convolutions = Voices(speech, surroundings), ConvolutionBranch()
-    train_branch(convolutions, voices, steps=STEPS, checkpoint=work / "encoder.pt")
-    network = EncoderNetwork(convolutions).cpu().eval()
-    rng, banks, labels = np.random.default_rng(0), [], []
-    for speaker in rng.choice(len(voices.clips), _FITTING_GROUPS, p=voices.shares):
-        # Four stretches of one voice, every other one degraded.
-        speed = rng.integers(3)
-        for number in range(4):
-            bank = voices.features(
-                speaker, _SPEEDS[speed], 3 * SAMPLE_RATE, rng, degraded=number % 2 == 1
-            )
-            banks.append(torch.from_numpy(bank).half())
-            labels.append(3 * speaker + speed)
-    network.statistics.fit(banks, np.array(labels))
-    fit_projection(network, banks[:_PROJECTION_EXAMPLES], np.array(labels[:_PROJECTION_EXAMPLES]))
-    export(network, {"fbank": torch.zeros(1, 200, 80)}, ["embedding"], target)
-    shrink(target)
+    voices, recurrence = Voices(speech, surroundings), RecurrentBranch.published()
+    convolutions = ConvolutionBranch()
+    train_convolutions(convolutions, voices, steps=13_000, checkpoint=work / "convolutions.pt")
+    harden(recurrence, voices, steps=2000, checkpoint=work / "recurrence.pt")
+    export_encoder(EncoderNetwork(convolutions, recurrence), voices, target, examples=4000)
 
 
-def train_branch(branch: nn.Module, voices: Voices, *, steps: int, checkpoint: Path) -> None:
+def train_convolutions(
+    branch: ConvolutionBranch, voices: Voices, *, steps: int, checkpoint: Path
+) -> None:
     centres = nn.Linear(BRANCH_SIZE, len(voices.clips) * len(_SPEEDS), bias=False)
 
     def loss_of_step(step: int, rng: Generator) -> Tensor:
-        seconds = 1.0 if step < steps * 0.6 else 1.5 if step < steps * 0.85 else 2.0
-        speakers = rng.choice(len(voices.clips), int(_SECONDS_PER_BATCH / seconds), p=voices.shares)
-        speeds = rng.integers(len(_SPEEDS), size=len(speakers))
-        batch = np.stack(
-            [
-                mask_bands(voices.features(who, _SPEEDS[how], int(seconds * SAMPLE_RATE), rng), rng)
-                for who, how in zip(speakers, speeds, strict=True)
-            ]
-        )
-        labels = torch.from_numpy(speakers * len(_SPEEDS) + speeds).to(DEVICE)
+        seconds = 1.0 if step < steps * 0.5 else 1.5 if step < steps * 0.7 else 2.0
+        chosen = voices.choose(int(_SECONDS_PER_BATCH / seconds), rng)
+        banks = (voices.bank(voices.draw(v, seconds, rng), rng, severity=1) for v in chosen)
+        batch = np.stack([mask_bands(_processed(bank, rng), rng) for bank in banks])
+        labels = torch.from_numpy(chosen).to(DEVICE)
         with mixed_precision():
             embeddings = branch(torch.from_numpy(batch).to(DEVICE))
         cosines = functional.normalize(embeddings.float()) @ functional.normalize(centres.weight).T
@@ -108,12 +100,51 @@ def train_branch(branch: nn.Module, voices: Voices, *, steps: int, checkpoint: P
     fit(model, loss_of_step, optimisers, steps=steps, checkpoint=checkpoint)
 
 
+def _processed(bank: Floats, rng: Generator) -> Floats:
+    """As by a noise gate or a compressor, which one session may have and the next not."""
+    if rng.random() < 0.3:
+        smooth = ndimage.uniform_filter(bank, 3)
+        above_floor = smooth - np.quantile(smooth, 0.1, axis=0) - rng.uniform(0, 3)
+        bank = bank - rng.uniform(1, 5) * special.expit(-2 * above_floor)
+    if rng.random() < 0.3:
+        level = ndimage.uniform_filter1d(np.log(np.exp(bank).sum(axis=1)), rng.integers(3, 20))
+        bank = bank - rng.uniform(-0.3, 0.6) * (level - level.mean())[:, None]
+    return bank.astype(np.float32)
+
+
+def harden(branch: RecurrentBranch, voices: Voices, *, steps: int, checkpoint: Path) -> None:
+    """Teach it to make of degraded speech what it now makes of the same speech clean.
+
+    Trained on our speakers' labels, it forgets the thousands more that it has heard.
+    """
+    teacher, seconds = copy.deepcopy(branch).to(DEVICE), (WINDOW_FRAMES + 2) / 100
+
+    def loss_of_step(step: int, rng: Generator) -> Tensor:
+        crops = [voices.draw(v, seconds, rng) for v in voices.choose(_WINDOWS_PER_BATCH, rng)]
+        clean = np.stack([voices.bank(crop, rng, severity=0) for crop in crops])
+        heard = np.stack([voices.bank(c, rng, severity=1.3 * (n % 2)) for n, c in enumerate(crops)])
+        with mixed_precision():
+            with torch.no_grad():
+                wanted = teacher.voices(torch.from_numpy(clean).to(DEVICE))
+            found = branch.voices(torch.from_numpy(heard).to(DEVICE))
+        return 10 * (1 - (found * wanted).sum(2)).mean()
+
+    matrices, biases = ([p for p in branch.parameters() if p.ndim == rank] for rank in (2, 1))
+    optimisers = [Muon(matrices, 3e-4), adam((biases, 2e-4))]
+    fit(branch, loss_of_step, optimisers, steps=steps, checkpoint=checkpoint)
+
+
 @torch.no_grad()
-def fit_projection(network: EncoderNetwork, banks: list[Tensor], speakers: Integers) -> None:
-    joined = np.concatenate(
-        [network.joined(batch.float()).numpy() for batch in torch.split(torch.stack(banks), 16)]
+def export_encoder(network: EncoderNetwork, voices: Voices, target: Path, *, examples: int) -> None:
+    """First fit the projection: the principal axes of voices, every other one degraded."""
+    rng, network = np.random.default_rng(0), network.cpu().eval()
+    banks = (
+        voices.bank(voices.draw(voice, 3, rng), rng, severity=number % 2)
+        for number, voice in enumerate(voices.choose(examples, rng))
     )
-    mean = joined.mean(axis=0)
-    projection = speaker_axes(joined - mean, speakers, EMBEDDING_SIZE).T
-    network.projection.weight.copy_(torch.from_numpy(projection))
-    network.projection.bias.copy_(torch.from_numpy(-projection @ mean))
+    joined = torch.cat([network.joined(torch.from_numpy(bank)[None]) for bank in banks])
+    axes = torch.linalg.eigh(joined.T.cov())[1][:, -EMBEDDING_SIZE:].T
+    network.projection.weight.copy_(axes)
+    network.projection.bias.copy_(-axes @ joined.mean(0))
+    export(network, {"fbank": torch.zeros(1, 200, 80)}, ["embedding"], target)
+    shrink(target)

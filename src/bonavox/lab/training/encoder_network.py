@@ -1,14 +1,16 @@
-"""The `builtin` speaker encoder: a small network, beside a mixture's supervector."""
+"""The `builtin` speaker encoder: a small convolutional network, beside an LSTM."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bonavox.lab.training import encoder_statistics
-from bonavox.lab.training.encoder_statistics import StatisticsBranch
+from bonavox.lab.training import encoder_recurrence
+from bonavox.lab.training.encoder_recurrence import RecurrentBranch
 
 BRANCH_SIZE, EMBEDDING_SIZE = 192, 256
 _WIDTH = 256
+# Its values are all positive, so less of their length tells voices apart.
+_RECURRENT_WEIGHT = 1.6
 
 
 def _plane(inputs: int, outputs: int, kernel: int, stride: tuple[int, int]) -> nn.Module:
@@ -76,16 +78,18 @@ class ConvolutionBranch(nn.Module):
 
 
 class EncoderNetwork(nn.Module):
-    """[batch, frames, 80] filter banks to [batch, 256]."""
+    """[1, frames, 80] filter banks to [1, 256]."""
 
-    def __init__(self, convolutions: ConvolutionBranch) -> None:
+    def __init__(self, convolutions: ConvolutionBranch, recurrence: RecurrentBranch) -> None:
         super().__init__()
-        self.convolutions, self.statistics = convolutions, StatisticsBranch()
-        self.projection = nn.Linear(BRANCH_SIZE + encoder_statistics.SIZE, EMBEDDING_SIZE)
+        self.convolutions, self.recurrence = convolutions, recurrence
+        self.projection = nn.Linear(BRANCH_SIZE + encoder_recurrence.SIZE, EMBEDDING_SIZE)
 
     def joined(self, fbank: Tensor) -> Tensor:
-        parts = self.convolutions(fbank), self.statistics(fbank)
-        return torch.cat(list(map(functional.normalize, parts)), 1)
+        first = functional.normalize(self.convolutions(fbank))
+        return torch.cat(
+            [first, _RECURRENT_WEIGHT * functional.normalize(self.recurrence(fbank))], 1
+        )
 
     def forward(self, fbank: Tensor) -> Tensor:
         embedding: Tensor = self.projection(self.joined(fbank))

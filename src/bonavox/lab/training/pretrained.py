@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _HEAD_SIZE = 64
-_ROUNDING_NOISE = 1e-6
 
 
 def _published(repository: str, prefix: str) -> dict[str, Tensor]:
@@ -51,7 +50,7 @@ class _Wav2Vec2Layer(nn.Module):
         return normed
 
 
-class _StridedConvolution(nn.Module):
+class StridedConvolution(nn.Module):
     """A convolution as one matrix product, which ONNX Runtime can run fast in eight bits."""
 
     def __init__(self, kernel: Tensor, stride: int) -> None:
@@ -59,12 +58,15 @@ class _StridedConvolution(nn.Module):
         self.taps, self.stride = kernel.shape[2], stride
         self.weight = nn.Parameter(kernel.transpose(1, 2).flatten(1).clone(), requires_grad=False)
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        """[batch, time, channels], in and out."""
+    def patches(self, hidden: Tensor) -> Tensor:
         count = (hidden.shape[1] - self.taps) // self.stride + 1
         rows = torch.arange(count)[:, None] * self.stride + torch.arange(self.taps)
         patches = hidden.index_select(1, rows.flatten().to(hidden.device))
-        return functional.linear(patches.reshape(hidden.shape[0], count, -1), self.weight)
+        return patches.reshape(hidden.shape[0], count, -1)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        """[batch, time, channels], in and out."""
+        return functional.linear(self.patches(hidden), self.weight)
 
 
 class _GroupedProducts(nn.Module):
@@ -91,15 +93,6 @@ class _GroupedProducts(nn.Module):
         return (reduce(torch.add, shifted).flatten(2) + self.bias).transpose(1, 2)
 
 
-def _spanning(moments: Tensor, importance: Tensor, count: int) -> list[int]:
-    """Greedily, the channels that explain most of what the ones before left."""
-    left, kept = moments.clone(), []
-    for _ in range(count):
-        kept.append(int(((left.square() @ importance.double()) / (left.diag() + 1e-9)).argmax()))
-        left -= torch.outer(left[kept[-1]], left[kept[-1]]) / left[kept[-1], kept[-1]]
-    return sorted(kept)
-
-
 class Wav2Vec2Stem(nn.Module):
     """Everything below the transformer layers stays frozen: it is most of the work."""
 
@@ -112,7 +105,7 @@ class Wav2Vec2Stem(nn.Module):
             published[f"feature_extractor.conv_layers.{n}.conv.weight"] for n in range(7)
         )
         self.first_kernel = nn.Buffer(first[:, 0].T.clone())
-        self.convolutions = nn.ModuleList(_StridedConvolution(kernel, 2) for kernel in rest)
+        self.convolutions = nn.ModuleList(StridedConvolution(kernel, 2) for kernel in rest)
         self.first_norm, self.feature_norm = nn.LayerNorm(512), nn.LayerNorm(512)
         self.projection, self.input_norm = nn.Linear(512, 768), nn.LayerNorm(768)
         self.positions = nn.Conv1d(768, 768, 128, padding=64, groups=16)
@@ -135,26 +128,8 @@ class Wav2Vec2Stem(nn.Module):
         self.outputs = 512 + depth * 768
 
     @torch.no_grad()
-    def streamline(self, waveforms: Tensor, *, width: int) -> None:
-        """Before export: quicker positions, and only that many channels in the first layer.
-
-        Those channels nearly repeat each other, so the kept ones stand in for the rest, by
-        least squares on these examples.
-        """
-        rows, following = self._first_layer(waveforms).flatten(0, 1), self.convolutions[0]
-        assert isinstance(following, _StridedConvolution)
-        weight = following.weight.reshape(len(following.weight), following.taps, -1)
-        # Quiet frames count as much as loud ones, since a later layer normalises each.
-        rows = rows / rows.norm(dim=1, keepdim=True)
-        moments = (rows.T @ rows).double()
-        # As if each channel were noisy, or rounding to eight bits would be amplified.
-        noisy = moments + _ROUNDING_NOISE * len(rows) * torch.eye(len(moments))
-        kept = _spanning(noisy, weight.square().sum((0, 1)), width)
-        standing_in = torch.linalg.solve(noisy[kept][:, kept], moments[kept]).T.float()
-        following.weight.data = (weight @ standing_in).flatten(1)
-        self.first_kernel.data = self.first_kernel[:, kept]
-        for values in self.first_norm.parameters():
-            values.data = values[kept]
+    def quicken_positions(self) -> None:
+        """For export. The result is the same."""
         self.add_module("positions", _GroupedProducts(self.positions))
 
     def _first_layer(self, waveform: Tensor) -> Tensor:
@@ -171,17 +146,22 @@ class Wav2Vec2Stem(nn.Module):
         low = torch.is_autocast_enabled(waveform.device.type)
         return functional.gelu(filtered.bfloat16() if low else filtered)
 
-    def _features(self, waveform: Tensor) -> Tensor:
+    def convolve(self, waveform: Tensor, *, depth: int = 6) -> Tensor:
+        """[batch, time, channels] after that many of the strided convolutions."""
         hidden = self._first_layer(waveform)
-        for convolution in self.convolutions:
+        for convolution in self.convolutions[:depth]:
             hidden = functional.gelu(convolution(hidden))
         return hidden
 
-    def forward(self, waveform: Tensor) -> Tensor:
-        """[batch, 50 frames a second, outputs]: the convolutions' output and every layer's."""
+    def features(self, waveform: Tensor) -> Tensor:
         # One example at a time stays in the processor's cache.
         parts = torch.split(waveform, 1) if waveform.is_cpu and self.training else [waveform]
-        features = self.feature_norm(torch.cat([self._features(part) for part in parts]))
+        normed: Tensor = self.feature_norm(torch.cat([self.convolve(part) for part in parts]))
+        return normed
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        """[batch, 50 frames a second, outputs]: the convolutions' output and every layer's."""
+        features = self.features(waveform)
         hidden = self.projection(features)
         context = self.positions(hidden.transpose(1, 2))[:, :, : hidden.shape[1]].transpose(1, 2)
         hidden = self.input_norm(hidden + functional.gelu(context))

@@ -10,7 +10,7 @@ from onnx.helper import make_node, make_opsetid
 
 _LARGE = 100_000
 # Seven-bit weights cannot overflow the sums on processors without VNNI.
-_LARGEST_WEIGHT = 63
+LARGEST_WEIGHT = 63
 _RUNTIME = "com.microsoft"
 _CONSTANTS: dict[str, ArrayLike] = {
     "tiny": np.float32(1e-6),
@@ -45,7 +45,7 @@ def shrink(path: Path) -> None:
 def _in_eight_bits(product: NodeProto, weight: TensorProto) -> list[NodeProto]:
     """Each frame is scaled on its own. One scale for all would round quiet frames to nothing."""
     values = numpy_helper.to_array(weight)
-    steps = (np.abs(values).max(axis=0) / _LARGEST_WEIGHT + 1e-12).astype(np.float32)
+    steps = (np.abs(values).max(axis=0) / LARGEST_WEIGHT + 1e-12).astype(np.float32)
     weight.CopyFrom(numpy_helper.from_array(np.round(values / steps).astype(np.int8), weight.name))
     frames, result = product.input[0], product.output[0]
     high, low, depth, size, unit, units, count, zeros, coded, raw = (

@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
 import torch
 from numpy.random import Generator
 
 from bonavox.arrays import Flags, Floats
-from bonavox.audio import SAMPLE_RATE
 from bonavox.lab.channels import Surroundings
 from bonavox.lab.corpora import SpeechCache
 from bonavox.lab.training import veto
@@ -17,11 +15,10 @@ from bonavox.lab.training.fusion import fuse, listen
 from bonavox.lab.training.pretrained import Wav2Vec2Stem
 from bonavox.lab.training.spoof_data import SpoofData
 from bonavox.lab.training.spoof_examples import SpoofExamples
+from bonavox.lab.training.thinning import thin
 from bonavox.spoof.detector import HEAD_FILE, VERSION_FILE, Detector
 from bonavox.spoof.head import Head
-from bonavox.spoof.views import view
 
-_THINNING_EXAMPLES = 24
 # Last by name, so that heads tuned without it still fit the values before it.
 _VETO_FILE = "world-like.onnx"
 
@@ -44,9 +41,8 @@ def train_synthesis_detector(
     train_branch(spectrum, over_lines, steps=3400, checkpoint=work / "spectrum.pt")
     train_branch(tones, examples.batch_with_tones, steps=1000, checkpoint=work / "tones.pt")
     train_branch(wav2vec2, examples.batch, steps=1900, checkpoint=work / "wav2vec2.pt")
-    crops, _ = examples.batch(_THINNING_EXAMPLES, SAMPLE_RATE, np.random.default_rng(0))
-    waveforms = torch.from_numpy(np.stack([view("waveform", crop) for crop in crops]))
-    wav2vec2.cpu().stem.streamline(waveforms, width=224)
+    thin(wav2vec2, examples.batch, widths=(192, 320, 320), steps=2400, checkpoint=work / "thin.pt")
+    wav2vec2.stem.quicken_positions()
     for outdated in (VERSION_FILE, _VETO_FILE):
         (target / outdated).unlink(missing_ok=True)
     # In the order of their names, which is the order of their vectors.

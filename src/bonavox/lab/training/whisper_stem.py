@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from bonavox.audio import SAMPLE_RATE
 from bonavox.features.filterbank import kaldi_fbank
+from bonavox.lab.training.mel_scales import kaldi_centres, slaney_edges
 
 WIDTH = 384
 _REPOSITORY = "openai/whisper-tiny"
@@ -81,11 +82,7 @@ class WhisperStem(nn.Module):
 
 def _band_conversion() -> tuple[Tensor, Tensor]:
     """Interpolate Kaldi's bands at the centres of Whisper's, and match their levels."""
-    kaldi = 700 * np.expm1(np.linspace(np.log1p(20 / 700), np.log1p(8000 / 700), _BANDS + 2))[1:-1]
-    # Slaney's scale is linear up to 1 kHz, which is 15 mel, and logarithmic above.
-    step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(8) / step, _BANDS + 2)[1:-1]
-    whisper = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * step))
+    kaldi, whisper = kaldi_centres(), slaney_edges(_BANDS)[1:-1]
     bands = np.array([np.interp(whisper, kaldi, one_band) for one_band in np.eye(_BANDS)])
     noise = np.random.default_rng(0).standard_normal(20 * SAMPLE_RATE)
     white = np.log(np.exp(kaldi_fbank(noise, SAMPLE_RATE)).mean(axis=0))
