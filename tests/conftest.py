@@ -74,7 +74,7 @@ def with_hub():
     def run(code):
         command = [sys.executable, "-c", code]
         outcome = subprocess.run(command, env=OUTER_ENVIRONMENT, capture_output=True, text=True)
-        if any(e in outcome.stderr for e in ("HubUnreachableError", "LocalEntryNotFoundError")):
+        if "HubUnreachableError" in outcome.stderr:
             pytest.skip("needs the model hub")
         assert outcome.returncode == 0, outcome.stderr
         return outcome.stdout

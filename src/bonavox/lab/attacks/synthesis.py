@@ -11,11 +11,11 @@ from numpy.random import Generator
 
 from bonavox.arrays import Floats
 from bonavox.audio import SAMPLE_RATE
-from bonavox.errors import HubUnreachableError
 from bonavox.lab.attacks.analysis import HOP, ORDER, Analysis, to_envelope
 from bonavox.lab.attacks.conversion import Voices, select_frames
 from bonavox.lab.attacks.vocoders import overlap_add
 from bonavox.lab.channels import at_speech_level
+from bonavox.lab.hub import download
 
 PIPER_VOICES = (
     "en/en_US/ljspeech/medium/en_US-ljspeech-medium",
@@ -29,18 +29,12 @@ _PIPER_IN_USE = Lock()
 
 @cache
 def _piper_voice(name: str) -> Any:
-    from huggingface_hub import hf_hub_download
     from piper import PiperVoice
 
-    try:
-        model, _ = (
-            hf_hub_download("rhasspy/piper-voices", f"{name}.{end}")
-            for end in ("onnx", "onnx.json")
-        )
-    except Exception as error:  # The client raises its own errors, its HTTP library's and OS's.
-        raise HubUnreachableError(
-            f"Cannot download Piper's voice ({type(error).__name__})."
-        ) from None
+    model, _ = (
+        download("rhasspy/piper-voices", f"{name}.{end}", "Piper's voice")
+        for end in ("onnx", "onnx.json")
+    )
     return PiperVoice.load(model)
 
 

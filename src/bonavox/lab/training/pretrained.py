@@ -3,16 +3,17 @@
 from functools import reduce
 
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
+
+from bonavox.lab.hub import download
 
 _HEAD_SIZE = 64
 
 
 def _published(repository: str, prefix: str) -> dict[str, Tensor]:
-    weights = load_file(hf_hub_download(repository, "model.safetensors"))
+    weights = load_file(download(repository, "model.safetensors", repository))
     return {name.removeprefix(prefix): tensor for name, tensor in weights.items()}
 
 
@@ -153,15 +154,11 @@ class Wav2Vec2Stem(nn.Module):
             hidden = functional.gelu(convolution(hidden))
         return hidden
 
-    def features(self, waveform: Tensor) -> Tensor:
-        # One example at a time stays in the processor's cache.
-        parts = torch.split(waveform, 1) if waveform.is_cpu and self.training else [waveform]
-        normed: Tensor = self.feature_norm(torch.cat([self.convolve(part) for part in parts]))
-        return normed
-
     def forward(self, waveform: Tensor) -> Tensor:
         """[batch, 50 frames a second, outputs]: the convolutions' output and every layer's."""
-        features = self.features(waveform)
+        # One example at a time stays in the processor's cache.
+        parts = torch.split(waveform, 1) if waveform.is_cpu and self.training else [waveform]
+        features = self.feature_norm(torch.cat([self.convolve(part) for part in parts]))
         hidden = self.projection(features)
         context = self.positions(hidden.transpose(1, 2))[:, :, : hidden.shape[1]].transpose(1, 2)
         hidden = self.input_norm(hidden + functional.gelu(context))

@@ -2,13 +2,13 @@
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
 from bonavox.audio import SAMPLE_RATE
 from bonavox.features.filterbank import kaldi_fbank
+from bonavox.lab.hub import download
 from bonavox.lab.training.mel_scales import kaldi_centres, slaney_edges
 
 WIDTH = 384
@@ -56,7 +56,7 @@ class WhisperStem(nn.Module):
         self.conv1 = nn.Conv1d(_BANDS, WIDTH, 3, 1, 1)
         self.conv2 = nn.Conv1d(WIDTH, WIDTH, 3, 2, 1)
         self.layers = nn.ModuleList(_Layer() for _ in range(layers))
-        with safe_open(hf_hub_download(_REPOSITORY, "model.safetensors"), "pt") as weights:
+        with safe_open(download(_REPOSITORY, "model.safetensors", _REPOSITORY), "pt") as weights:
             self.load_state_dict(
                 {name: weights.get_tensor(f"model.encoder.{name}") for name in self.state_dict()}
             )
