@@ -44,8 +44,8 @@ def frame_rate_tones(samples: Floats, sample_rate: int) -> Floats:
 
 
 def _blur(rows: Floats) -> Floats:
-    """The mean of each row and the two on either side."""
-    wide = np.concatenate([rows[1::-1], rows, rows[:-3:-1]])
+    """The mean of each row and the two on either side, quicker than by running sums."""
+    wide = np.pad(rows, ((2, 2), (0, 0)), "symmetric")
     pairs = wide[:-1] + wide[1:]
     means: Floats = (pairs[:-3] + pairs[2:-1] + wide[4:]) / 5
     return means

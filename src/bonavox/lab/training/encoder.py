@@ -122,7 +122,8 @@ def harden(branch: RecurrentBranch, voices: Voices, *, steps: int, checkpoint: P
     def loss_of_step(step: int, rng: Generator) -> Tensor:
         crops = [voices.draw(v, seconds, rng) for v in voices.choose(_WINDOWS_PER_BATCH, rng)]
         clean = np.stack([voices.bank(crop, rng, severity=0) for crop in crops])
-        heard = np.stack([voices.bank(c, rng, severity=1.3 * (n % 2)) for n, c in enumerate(crops)])
+        heard = clean.copy()
+        heard[1::2] = [voices.bank(crop, rng, severity=1.3) for crop in crops[1::2]]
         with mixed_precision():
             with torch.no_grad():
                 wanted = teacher.voices(torch.from_numpy(clean).to(DEVICE))

@@ -42,6 +42,7 @@ def thin(
         return _LAYERS_WEIGHT * _error(found, wanted) + at_the_top
 
     stem, whole = branch.stem, copy.deepcopy(branch.to(DEVICE).eval().requires_grad_(False))
+    # It has no dropout: this only makes it take one example at a time, which is quicker.
     whole.stem.train()
     examples = waveforms(_FITTING_EXAMPLES, np.random.default_rng(0))
     for depth, width in enumerate(widths):
