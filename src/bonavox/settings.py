@@ -1,14 +1,25 @@
 """Everything an operator can set, by argument or by `BONAVOX_*` environment variable."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AnyHttpUrl, BeforeValidator, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from bonavox._common.encoders import EncoderName
+from bonavox._common.events import Event
 from bonavox.errors import InputError
+
+_Item = TypeVar("_Item")
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Several = Annotated[tuple[_Item, ...], NoDecode, BeforeValidator(_split)]
+"""Values that the environment separates with commas or spaces."""
 
 
 class EnvironmentSettings(BaseSettings):
@@ -55,6 +66,9 @@ class Settings(EnvironmentSettings):
     watchlist_false_hit_rate: float = Field(default=0.001, ge=1e-6, le=0.1)
     private_threshold: float | None = Field(default=None, gt=0, le=1)
     retention_days: float | None = Field(default=None, gt=0, le=36500)
+
+    webhook_urls: Several[AnyHttpUrl] = Field(default=(), repr=False)
+    webhook_events: Several[Event] = tuple(Event)
 
     @field_validator("encoder", mode="before")
     @classmethod

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from bonavox.evidence.records import Evidence, Voice
 from bonavox.features.fingerprint import Fingerprint
+from bonavox.policy.announcements import announce_attempt
 from bonavox.policy.attempts import Attempts, Charge, expiry_cutoff, is_locked
 from bonavox.policy.decisions import cannot_judge, judge_claim
 from bonavox.policy.index import Index
@@ -134,6 +135,7 @@ class Claims:
         """Screen the voice against the watchlists, log the result, and return it as logged."""
         result = self.screen(evidence, result)
         self.transaction.audit.add(action, record.id if record else None, self.now, result)
+        announce_attempt(self.transaction, self.settings, self.now, action, record, result)
         return result
 
     def screen(self, evidence: Evidence, result: Result) -> Result:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bonavox.evidence.records import Evidence, Voice
+from bonavox.policy.announcements import announce_enrollment
 from bonavox.policy.attempts import DAY_SECONDS
 from bonavox.policy.claims import Claims
 from bonavox.policy.joining import is_enough, join_clips, repeated
@@ -103,6 +104,7 @@ class Enroller:
         record.voiceprint, record.last_used_at = voiceprint.to_bytes(), claims.now
         if record.enrolled_at is None and is_enough(voiceprint.seconds, claims.settings):
             record.enrolled_at = claims.now
+            announce_enrollment(claims.transaction, claims.settings, claims.now, self.name)
         # One consent comes with each clip of a sitting. The same words on a later day renew it.
         recent = record.consent_at is not None and claims.now < record.consent_at + DAY_SECONDS
         if self.consent is not None and not (recent and self.consent == record.consent):

@@ -115,17 +115,20 @@ def _add_pages(app: FastAPI, service: Service) -> None:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    sweeping = asyncio.create_task(_sweep(service.auth))
-    yield
+    sweeping = asyncio.create_task(_sweep(service))
+    async with service.webhooks.running():
+        yield
     sweeping.cancel()
     service.workers.close()
 
 
-async def _sweep(auth: Authenticator) -> None:
+async def _sweep(service: Service) -> None:
     """Erase the expired, and drop from memory those whom another process erased."""
+    auth = service.auth
     for sweep in count():
         try:
             await asyncio.to_thread(auth.expire)
+            await asyncio.to_thread(service.webhooks.sweep)
             if sweep % _SWEEPS_PER_REMINDER == 0:
                 await asyncio.to_thread(_remind, auth)
         except BonavoxError as error:

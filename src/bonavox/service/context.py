@@ -23,6 +23,7 @@ from bonavox.service.capacity import Allowance, RateLimiter, Workers
 from bonavox.service.problems import ForbiddenError, TooLargeError, TooSlowError
 from bonavox.service.settings import ServiceSettings
 from bonavox.service.telemetry import Metrics
+from bonavox.service.webhooks import Webhooks
 from bonavox.store.api_keys import ApiKey
 
 _Outcome = TypeVar("_Outcome")
@@ -45,6 +46,7 @@ class Service:
         self.rates = RateLimiter(settings.requests_per_minute)
         self.uploads = Allowance(_UPLOADS_HELD * self.max_body_bytes, "uploads under way")
         self.calls = Allowance(settings.max_calls, "live calls")
+        self.webhooks = Webhooks(auth, settings.webhook_secrets, self.metrics.registry)
         self.metrics.waiting.set_function(lambda: self.workers.places.used)
         self.metrics.calls.set_function(lambda: self.calls.used)
 

@@ -1,13 +1,26 @@
 """What an operator can set for the service alone."""
 
+import base64
+from contextlib import suppress
 from typing import Annotated
 
-from pydantic import Field, StringConstraints, field_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator
 from pydantic_settings import NoDecode
 
-from bonavox.settings import EnvironmentSettings
+from bonavox.settings import EnvironmentSettings, Several
 
 _Origin = Annotated[str, StringConstraints(pattern=r"^https?://[A-Za-z0-9.:\[\]-]+$")]
+
+
+def _webhook_key(secret: bytes) -> bytes:
+    with suppress(ValueError):
+        key = base64.b64decode(secret.removeprefix(b"whsec_"), validate=True)
+        if secret.startswith(b"whsec_") and 24 <= len(key) <= 64:
+            return key
+    raise ValueError("a secret is `whsec_` and then 24 to 64 random bytes in base64")
+
+
+_WebhookKey = Annotated[bytes, AfterValidator(_webhook_key)]
 
 
 class ServiceSettings(EnvironmentSettings):
@@ -20,6 +33,7 @@ class ServiceSettings(EnvironmentSettings):
     max_call_seconds: float = Field(default=7200, ge=1)
     allowed_origins: Annotated[list[_Origin], NoDecode] = Field(default_factory=list)
     private_mode: bool = False
+    webhook_secrets: Several[_WebhookKey] = Field(default=(), repr=False)
 
     @field_validator("allowed_origins", mode="before")
     @classmethod

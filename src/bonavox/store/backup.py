@@ -17,8 +17,9 @@ from bonavox.store.engines import keys_file_of, open_database, sqlite_database
 from bonavox.store.transaction import Transaction
 
 _ROWS_PER_BATCH = 1000
-# A challenge is never copied, so no backup can make a spent one fresh.
-_COPIED = [table for table in schema.metadata.sorted_tables if table is not schema.challenges]
+# No backup may make a spent challenge fresh, or send an old webhook again.
+_NEVER_COPIED = (schema.challenges, schema.outbox)
+_COPIED = [table for table in schema.metadata.sorted_tables if table not in _NEVER_COPIED]
 _KEYS_MARK = 0x42564B42
 
 

@@ -94,6 +94,20 @@ watched = Table(
     schema=KEY_SCHEMA,
 )
 
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("receiver", String, nullable=False),
+    Column("speaker_id", String),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Index("outbox_by_time", "receiver", "due_at"),
+    schema=KEY_SCHEMA,
+)
+
 store = Table(
     "store",
     metadata,
@@ -177,4 +191,4 @@ audit_log = Table(
     Index("audit_log_by_speaker", "speaker_id", "id"),
 )
 
-ERASED_WITH_SPEAKER = (speaker_keys, earlier_consents, fingerprints, attempts)
+ERASED_WITH_SPEAKER = (speaker_keys, earlier_consents, fingerprints, attempts, outbox)

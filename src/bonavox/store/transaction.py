@@ -12,6 +12,7 @@ from bonavox.store.schema import store
 from bonavox.store.session import Session
 from bonavox.store.speakers import Speakers
 from bonavox.store.watchlists import Watchlists
+from bonavox.store.webhooks import Outbox
 
 
 class Transaction:
@@ -28,6 +29,7 @@ class Transaction:
         self.speakers, self.history = Speakers(session), History(session)
         self.challenges, self.watchlists = Challenges(session), Watchlists(session)
         self.api_keys, self.audit = ApiKeys(session), AuditLog(session, actor)
+        self.webhooks = Outbox(session)
 
     def set_encoder(self, version: str, *, if_unset: bool = False) -> None:
         change = update(store).values(encoder=version)

@@ -7,6 +7,7 @@ from bonavox._common.names import canonical_name
 from bonavox.authenticator import Authenticator
 from bonavox.authenticator.registry import canonical_consent
 from bonavox.errors import ConflictError, ProtocolError
+from bonavox.policy.announcements import announce_attempt, announce_enrollment
 from bonavox.policy.attempts import Attempts
 from bonavox.policy.challenges import Challenger
 from bonavox.policy.encrypted import REJECTED, account_threshold, judge_encrypted
@@ -67,6 +68,7 @@ class PrivateAccounts:
             )
             transaction.speakers.save(record)
             transaction.audit.add("private_enroll", record.id, record.enrolled_at)
+            announce_enrollment(transaction, self.auth.settings, record.enrolled_at, record.name)
         return pack("pinned", template.digest)
 
     def nonce(self, name: str, action: str = "login") -> bytes:
@@ -114,7 +116,9 @@ class PrivateAccounts:
             attempts = Attempts(transaction, settings, now)
             result = judge_encrypted(attempts, record, spent.charge, cosine, threshold)
             transaction.audit.add_request("private_verify", record, now, result, context.action)
-        return replace(result, action=context.action)
+            result = replace(result, action=context.action)
+            announce_attempt(transaction, settings, now, "private_verify", record, result)
+        return result
 
     def _account(self, transaction: Transaction, name: str) -> SpeakerRecord | None:
         record = self.auth.registry.find(transaction, name)

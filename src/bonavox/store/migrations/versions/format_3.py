@@ -27,3 +27,16 @@ def upgrade() -> None:
     op.drop_index("fingerprints_by_speaker", "fingerprints")
     op.drop_column("fingerprints", "from_enrollment")
     op.create_index("fingerprints_by_speaker", "fingerprints", ["speaker_id", "kind", "id"])
+
+    op.create_table(
+        "outbox",
+        Column("id", String, primary_key=True),
+        Column("receiver", String, nullable=False),
+        Column("speaker_id", String),
+        Column("sealed", LargeBinary, nullable=False),
+        Column("created_at", Double, nullable=False),
+        Column("due_at", Double, nullable=False),
+        Column("tries", Integer, nullable=False),
+        schema="keys",
+    )
+    op.create_index("outbox_by_time", "outbox", ["receiver", "due_at"], schema="keys")
