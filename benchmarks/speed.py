@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -165,18 +166,18 @@ def add_random_speakers(auth, numbers):
         for number, mean in zip(
             numbers, unit_length(rng.normal(size=(len(numbers), 192))), strict=True
         ):
-            key, name = new_key(), f"random-{number}"
+            key, name, own_id = new_key(), f"random-{number}", uuid.uuid4().hex
             sealed = seal(
-                key, Voiceprint(mean, 10, 0).to_bytes(), "voiceprint", tenant, name, version
+                key, Voiceprint(mean, 10, 0).to_bytes(), "voiceprint", tenant, own_id, version
             )
             keys.append(
                 {
-                    "speaker_id": name,
+                    "speaker_id": own_id,
                     "name": name,
-                    "wrapped_key": seal(master, key, "key", tenant, name, name),
+                    "wrapped_key": seal(master, key, "key", tenant, own_id, name),
                 }
             )
-            rows.append({"id": name, "sealed_voiceprint": sealed})
+            rows.append({"id": own_id, "sealed_voiceprint": sealed})
         fixed = dict.fromkeys(
             ["created_at", "enrolled_at", "rejections_in_a_row", "locked_until", "needs_unlock"], 0
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic import computed_field
 
@@ -167,6 +167,13 @@ class Result:
         return {**asdict(self), "message": self.message}
 
 
+class SpeakerState(StrEnum):
+    ENROLLED = "enrolled"
+    INCOMPLETE = "incomplete"
+    LOCKED = "locked"
+    """Whether or not the enrollment is finished."""
+
+
 @dataclass(frozen=True)
 class Speaker:
     name: str
@@ -180,11 +187,29 @@ class Speaker:
     consent_at: float | None
     private: bool
     """The voiceprint is encrypted under a key that the speaker's device shares."""
+    last_accepted_at: float | None = None
+    """When a verification, search or call last accepted them. An enrollment does not count."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def enrolled(self) -> bool:
         return self.seconds_needed == 0
+
+
+@dataclass(frozen=True)
+class SpeakerCounts:
+    """How many names are in each state. No name is counted twice."""
+
+    enrolled: int
+    incomplete: int
+    locked: int
+    opted_out: int
+
+
+@dataclass(frozen=True)
+class OptOut:
+    name: str
+    opted_out_at: float
 
 
 @dataclass(frozen=True)
@@ -230,6 +255,17 @@ class AuditEntry:
     """The watched voices that matched, as long as they are watched."""
     requested_action: str | None = None
     """What a private attempt asked to do, until the speaker is deleted."""
+
+
+class AuditFilter(TypedDict, total=False):
+    """What an entry of the audit log must have, to be listed. None stands for anything."""
+
+    action: str | None
+    decision: str | None
+    reason: str | None
+    flagged: bool | None
+    until: float | None
+    """The latest time, in seconds since 1970."""
 
 
 @dataclass(frozen=True)

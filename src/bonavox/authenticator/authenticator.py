@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import Self, cast
+from typing import Self, Unpack, cast
 
 from bonavox._common.encoders import LATEST, EncoderName
 from bonavox._common.names import canonical_name
@@ -25,13 +25,16 @@ from bonavox.policy.decisions import cannot_judge, defences
 from bonavox.policy.enrollment import Enroller
 from bonavox.results import (
     AuditEntry,
+    AuditFilter,
     Challenge,
     Decision,
     Enrollment,
+    OptOut,
     PersonalData,
     Reason,
     Result,
     Speaker,
+    SpeakerCounts,
     WatchedVoice,
 )
 from bonavox.settings import Settings
@@ -62,15 +65,17 @@ class Authenticator:
         channel: int | None = None,
         consent: str | None = None,
         allow_watched: bool = False,
+        only_new: bool = False,
     ) -> Enrollment:
         """Add one recording or several. If any cannot be read, nothing is stored.
 
         A voice that is on a watchlist is refused, unless the operator passes `allow_watched`.
+        With `only_new`, a name that is taken is an error, and costs its owner no attempt.
         """
         name, sources = canonical_name(name), as_list(audio)
         consent = None if consent is None else canonical_consent(consent)
         with self.transaction() as transaction:
-            record = self.registry.find_for_enrollment(transaction, name)
+            record = self.registry.find_for_enrollment(transaction, name, only_new=only_new)
             versions = self.verifier.versions_for(
                 transaction, *own_version(record and standard(record))
             )
@@ -78,13 +83,17 @@ class Authenticator:
         examine = partial(self.examiner.examine, channel=channel, versions=versions, thorough=True)
         clips = list(on_all_cores(examine, sources))
         with self.verifier.claims() as claims:
-            record = self.registry.find_for_enrollment(claims.transaction, name)
+            record = self.registry.find_for_enrollment(claims.transaction, name, only_new=only_new)
             enroller = Enroller(claims, name, record and standard(record), consent, allow_watched)
             results = enroller.enroll(clips, recogniser.version)
-        if enroller.record is None:
-            return Enrollment(name, tuple(results), 0.0, self.settings.enrollment_seconds)
-        speaker = self.registry.describe(enroller.record)
-        return Enrollment(name, tuple(results), speaker.speech_seconds, speaker.seconds_needed)
+        return replace(self.registry.enrollment(name, enroller.record), clips=tuple(results))
+
+    def enrollment(self, name: str) -> Enrollment:
+        """Say how much speech a name has and needs. One that cannot be enrolled is an error."""
+        name = canonical_name(name)
+        with self.transaction() as transaction:
+            record = self.registry.find_for_enrollment(transaction, name)
+        return self.registry.enrollment(name, record and standard(record))
 
     def challenge(
         self, name: str, *, discreet: bool = False, token: str | None = None
@@ -198,10 +207,31 @@ class Authenticator:
         """Describe one speaker."""
         return self.registry.speaker(name)
 
-    def speakers(self, *, after: str | None = None, limit: int | None = None) -> list[Speaker]:
-        """List the speakers in the order of their names."""
+    def speakers(
+        self,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+        search: str | None = None,
+        state: str | None = None,
+    ) -> list[Speaker]:
+        """List the speakers in the order of their names.
+
+        `search` is any part of a name, in any letter case, and `state` is a `SpeakerState`.
+        """
         self.expire()
-        return self.registry.speakers(after=after, limit=limit)
+        return self.registry.speakers(after=after, limit=limit, search=search, state=state)
+
+    def count_speakers(self, *, search: str | None = None) -> SpeakerCounts:
+        """Count the speakers in each state, and the names that opted out."""
+        self.expire()
+        return self.registry.count_speakers(search=search)
+
+    def opt_outs(
+        self, *, after: str | None = None, limit: int | None = None, search: str | None = None
+    ) -> list[OptOut]:
+        """List the names that opted out, in order."""
+        return self.registry.opt_outs(after=after, limit=limit, search=search)
 
     def delete(self, name: str) -> None:
         """Erase a speaker's name, key, voiceprint, fingerprints and consents."""
@@ -232,10 +262,15 @@ class Authenticator:
         return self.registry.export(name, voiceprint=voiceprint)
 
     def audit_log(
-        self, name: str | None = None, *, limit: int = 100, before: int | None = None
+        self,
+        name: str | None = None,
+        *,
+        limit: int = 100,
+        before: int | None = None,
+        **wanted: Unpack[AuditFilter],
     ) -> list[AuditEntry]:
         """List the log's entries, latest first, starting below the number `before` if given."""
-        return self.registry.audit_log(name, limit=limit, before=before)
+        return self.registry.audit_log(name, limit=limit, before=before, **wanted)
 
     def move_to_encoder(self, name: EncoderName) -> None:
         """Change the encoder: for new speakers at once, and for the others as they verify."""

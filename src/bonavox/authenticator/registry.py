@@ -3,11 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Unpack
 
 from bonavox._common.names import canonical_name
-from bonavox.errors import ConflictError, NotFoundError, UnknownSpeakerError
+from bonavox.errors import ConflictError, InputError, NotFoundError, UnknownSpeakerError
 from bonavox.policy.attempts import Attempts, expiry_cutoff, is_locked
-from bonavox.results import AuditEntry, PersonalData, Speaker, WatchedVoice
+from bonavox.results import (
+    AuditEntry,
+    AuditFilter,
+    Enrollment,
+    OptOut,
+    PersonalData,
+    Speaker,
+    SpeakerCounts,
+    SpeakerState,
+    WatchedVoice,
+)
 from bonavox.settings import Settings
 from bonavox.speaker.voiceprint import Voiceprint
 from bonavox.store import SpeakerRecord, Store, Transaction
@@ -27,12 +38,47 @@ class Registry:
 
     def speaker(self, name: str) -> Speaker:
         with self.transaction() as transaction:
-            return self.describe(self.require(transaction, canonical_name(name)))
+            record = self.require(transaction, canonical_name(name))
+            return self.describe(record, transaction.speakers.last_accepted_at(record))
 
-    def speakers(self, *, after: str | None = None, limit: int | None = None) -> list[Speaker]:
+    def speakers(
+        self,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+        search: str | None = None,
+        state: str | None = None,
+    ) -> list[Speaker]:
+        if state is not None and state not in list(SpeakerState):
+            raise InputError(f"A speaker's state is one of {', '.join(SpeakerState)}.")
         with self.transaction() as transaction:
-            records = transaction.speakers.page(after and canonical_name(after), limit)
-        return list(map(self.describe, records))
+            found = transaction.speakers.page(
+                self.clock(),
+                after=after and canonical_name(after),
+                limit=limit,
+                search=_canonical_search(search),
+                state=SpeakerState(state) if state else None,
+            )
+        return [self.describe(record, last_accepted_at) for record, last_accepted_at in found]
+
+    def count_speakers(self, *, search: str | None = None) -> SpeakerCounts:
+        with self.store.transaction(snapshot=True) as transaction:
+            return transaction.speakers.counts(self.clock(), _canonical_search(search))
+
+    def opt_outs(
+        self, *, after: str | None = None, limit: int | None = None, search: str | None = None
+    ) -> list[OptOut]:
+        after, search = after and canonical_name(after), _canonical_search(search)
+        with self.transaction() as transaction:
+            return transaction.speakers.opt_outs(after=after, limit=limit, search=search)
+
+    def enrollment(self, name: str, record: SpeakerRecord | None) -> Enrollment:
+        """Say how much speech a name has and needs. A name without a record has none yet."""
+        if record is None:
+            return Enrollment(name, (), 0.0, self.settings.enrollment_seconds)
+        seconds = 0.0 if record.private else Voiceprint.from_bytes(record.voiceprint).seconds
+        missing = max(self.settings.enrollment_seconds - seconds, _LEAST_SECONDS_NEEDED)
+        return Enrollment(name, (), seconds, missing if record.enrolled_at is None else 0.0)
 
     def delete(self, name: str) -> None:
         with self.transaction() as transaction:
@@ -74,8 +120,9 @@ class Registry:
             record = self.require(transaction, name)
             transaction.audit.add("export", record.id, self.clock())
             shown = voiceprint and not record.private
+            speaker = self.describe(record, transaction.speakers.last_accepted_at(record))
             return PersonalData(
-                *(name, None, self.describe(record), record.created_at),
+                *(name, None, speaker, record.created_at),
                 tuple(Voiceprint.from_bytes(record.voiceprint).mean.tolist()) if shown else None,
                 sum(1 for _ in transaction.history.fingerprints(record)),
                 len(transaction.history.attempt_numbers(record, "reject")),
@@ -85,10 +132,17 @@ class Registry:
             )
 
     def audit_log(
-        self, name: str | None = None, *, limit: int = 100, before: int | None = None
+        self,
+        name: str | None = None,
+        *,
+        limit: int = 100,
+        before: int | None = None,
+        **wanted: Unpack[AuditFilter],
     ) -> list[AuditEntry]:
+        if unknown := wanted.keys() - AuditFilter.__optional_keys__:
+            raise InputError(f"The audit log has no filter named {unknown.pop()!r}.")
         with self.transaction() as transaction:
-            return transaction.audit.entries(name and canonical_name(name), limit, before)
+            return transaction.audit.entries(name and canonical_name(name), limit, before, **wanted)
 
     def watched(self) -> list[WatchedVoice]:
         with self.transaction() as transaction:
@@ -121,8 +175,12 @@ class Registry:
             raise unknown_speaker(name)
         return record
 
-    def find_for_enrollment(self, transaction: Transaction, name: str) -> SpeakerRecord | None:
+    def find_for_enrollment(
+        self, transaction: Transaction, name: str, *, only_new: bool = False
+    ) -> SpeakerRecord | None:
         record = self.find(transaction, name)
+        if record and only_new:
+            raise ConflictError(f"The name {name!r} is taken.")
         if transaction.speakers.opted_out_at(name) is not None:
             raise ConflictError(
                 f"{name!r} has opted out, and cannot be enrolled until they opt in."
@@ -134,14 +192,17 @@ class Registry:
             transaction.audit.add(action, speaker_id, self.clock())
         return speaker_id is not None
 
-    def describe(self, record: SpeakerRecord) -> Speaker:
-        seconds = 0.0 if record.private else Voiceprint.from_bytes(record.voiceprint).seconds
-        missing = max(self.settings.enrollment_seconds - seconds, _LEAST_SECONDS_NEEDED)
+    def describe(self, record: SpeakerRecord, last_accepted_at: float | None = None) -> Speaker:
+        progress = self.enrollment(record.name, record)
         return Speaker(
-            *(record.name, seconds, missing if record.enrolled_at is None else 0.0),
+            *(record.name, progress.speech_seconds, progress.seconds_needed),
             *(is_locked(record, self.clock()), record.encoder_version, record.last_used_at),
-            *(record.consent, record.consent_at, record.private),
+            *(record.consent, record.consent_at, record.private, last_accepted_at),
         )
+
+
+def _canonical_search(search: str | None) -> str | None:
+    return canonical_name(search, "A search") if search and search.strip() else None
 
 
 def watched_key(watchlist: str, name: str) -> tuple[str, str]:
@@ -153,4 +214,4 @@ def canonical_consent(consent: str) -> str:
 
 
 def unknown_speaker(name: str) -> UnknownSpeakerError:
-    return UnknownSpeakerError(f"Nobody is enrolled as {name!r}. `bonavox list` shows who is.")
+    return UnknownSpeakerError(f"Nobody is enrolled as {name!r}.")

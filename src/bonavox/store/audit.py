@@ -1,15 +1,30 @@
 """The audit log. It holds ids and never names, so an erasure leaves it anonymous."""
 
 import json
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Unpack
 
-from sqlalchemy import Row, insert, select
+from sqlalchemy import ColumnElement, Row, insert, select
 
-from bonavox.results import AuditEntry, Result, WatchlistHit
+from bonavox.results import AuditEntry, AuditFilter, Result, WatchlistHit
 from bonavox.store.schema import audit_log, speaker_keys, watched
 from bonavox.store.sealing import seal, unseal
 from bonavox.store.session import Session
 from bonavox.store.speakers import SpeakerRecord, unwrap_key
+
+
+def _conditions(wanted: AuditFilter) -> Iterator[ColumnElement[bool]]:
+    log = audit_log.c
+    if action := wanted.get("action"):
+        yield log.action == action
+    if decision := wanted.get("decision"):
+        yield log.decision == decision
+    if reason := wanted.get("reason"):
+        yield (" " + log.reasons + " ").contains(f" {reason} ", autoescape=True)
+    if (flagged := wanted.get("flagged")) is not None:
+        yield log.flagged == flagged
+    if (until := wanted.get("until")) is not None:
+        yield log.time <= until
 
 
 class AuditLog:
@@ -30,11 +45,16 @@ class AuditLog:
         self._execute(insert(audit_log), columns | {"sealed_requested_action": sealed})
 
     def entries(
-        self, name: str | None, limit: int | None, before: int | None = None
+        self,
+        name: str | None,
+        limit: int | None,
+        before: int | None = None,
+        **wanted: Unpack[AuditFilter],
     ) -> list[AuditEntry]:
         query = select(audit_log, speaker_keys.c.name, speaker_keys.c.wrapped_key).outerjoin(
             speaker_keys, audit_log.c.speaker_id == speaker_keys.c.speaker_id
         )
+        query = query.where(*_conditions(wanted))
         if name is not None:
             query = query.where(speaker_keys.c.name == name)
         if before is not None:

@@ -138,6 +138,7 @@ speakers = Table(
     Column("paused_until", Double, nullable=False, server_default="0"),
     Index("speakers_by_revision", "revision"),
     Index("speakers_by_last_use", "last_used_at"),
+    Index("speakers_by_state", "enrolled_at", "needs_unlock", "locked_until", "paused_until", "id"),
 )
 
 # The latest consent is in `speakers`.
@@ -189,6 +190,7 @@ audit_log = Table(
     Column("watched_scores", String),
     Column("sealed_requested_action", LargeBinary),
     Index("audit_log_by_speaker", "speaker_id", "id"),
+    Index("audit_log_by_action", "action", "id"),
 )
 
 ERASED_WITH_SPEAKER = (speaker_keys, earlier_consents, fingerprints, attempts, outbox)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, delete, func, insert, select, update
 
-from bonavox.results import Consent
+from bonavox.results import Consent, OptOut, SpeakerCounts, SpeakerState
 from bonavox.store.schema import (
     ERASED_WITH_SPEAKER,
+    audit_log,
     challenges,
     earlier_consents,
     opt_outs,
@@ -17,6 +18,7 @@ from bonavox.store.schema import (
     speakers,
 )
 from bonavox.store.sealing import new_key, seal, unseal
+from bonavox.store.searching import contains
 from bonavox.store.session import Session
 
 PRIVATE_VERSION_PREFIX = "private:"
@@ -27,6 +29,16 @@ _NAMED = _RECORDS.where(speaker_keys.c.name == bindparam("name"))
 _SEARCHABLE = (
     speakers.c.enrolled_at.is_not(None),
     ~speakers.c.encoder_version.startswith(PRIVATE_VERSION_PREFIX),
+)
+_ACCEPTING_ACTIONS = "verify", "identify", "call", "private_verify"
+_LAST_ACCEPTED_AT = (
+    select(audit_log.c.time)
+    .where(audit_log.c.speaker_id == speakers.c.id, audit_log.c.decision == "accept")
+    .where(audit_log.c.action.in_(_ACCEPTING_ACTIONS))
+    .order_by(audit_log.c.id.desc())
+    .limit(1)
+    .scalar_subquery()
+    .label("last_accepted_at")
 )
 
 
@@ -74,6 +86,17 @@ def unwrap_key(session: Session, row: Row[Any]) -> bytes:
     return unseal(session.master_key, row.wrapped_key, *context)
 
 
+def _in_state(state: SpeakerState, now: float) -> ColumnElement[bool]:
+    """Few speakers are locked or incomplete, so the condition starts from those few."""
+    own = speakers.alias().c
+    locked = own.needs_unlock | (own.locked_until > now) | (own.paused_until > now)
+    incomplete = own.enrolled_at.is_(None)
+    if state is SpeakerState.ENROLLED:
+        return speaker_keys.c.speaker_id.not_in(select(own.id).where(locked | incomplete))
+    wanted = locked if state is SpeakerState.LOCKED else incomplete & ~locked
+    return speaker_keys.c.speaker_id.in_(select(own.id).where(wanted))
+
+
 class Speakers:
     def __init__(self, session: Session) -> None:
         self._session, self._execute = session, session.connection.execute
@@ -84,11 +107,36 @@ class Speakers:
         row = self._execute(_NAMED, {"name": name}).one_or_none()
         return None if row is None else self._open(row)
 
-    def page(self, after: str | None, limit: int | None) -> list[SpeakerRecord]:
+    def page(
+        self,
+        now: float,
+        *,
+        after: str | None,
+        limit: int | None,
+        search: str | None,
+        state: SpeakerState | None,
+    ) -> list[tuple[SpeakerRecord, float | None]]:
+        """List speakers by name, each with the time at which they were last accepted."""
         name = self._session.by_code_point(speaker_keys.c.name)
-        query = _RECORDS.order_by(name).limit(limit)
-        rows = self._execute(query if after is None else query.where(name > after))
-        return [self._open(row) for row in rows]
+        query = _RECORDS.add_columns(_LAST_ACCEPTED_AT).order_by(name).limit(limit)
+        query = query.where(name > (after or ""), contains(self._session, name, search))
+        rows = self._execute(query if state is None else query.where(_in_state(state, now)))
+        return [(self._open(row), row.last_accepted_at) for row in rows]
+
+    def last_accepted_at(self, record: SpeakerRecord) -> float | None:
+        own = select(_LAST_ACCEPTED_AT).select_from(speakers).where(speakers.c.id == record.id)
+        return self._execute(own).scalar()
+
+    def counts(self, now: float, search: str | None) -> SpeakerCounts:
+        def count(name: ColumnElement[str], *conditions: ColumnElement[bool]) -> int:
+            found = select(func.count(name)).where(contains(self._session, name, search))
+            return self._execute(found.where(*conditions)).scalar_one()
+
+        everyone = count(speaker_keys.c.name, speaker_keys.c.speaker_id == speakers.c.id)
+        incomplete = count(speaker_keys.c.name, _in_state(SpeakerState.INCOMPLETE, now))
+        locked = count(speaker_keys.c.name, _in_state(SpeakerState.LOCKED, now))
+        enrolled = everyone - incomplete - locked
+        return SpeakerCounts(enrolled, incomplete, locked, count(opt_outs.c.name))
 
     def unused_since(self, time: float) -> list[str]:
         names = select(speaker_keys.c.name).select_from(_JOINED)
@@ -161,6 +209,11 @@ class Speakers:
 
     def opted_out_at(self, name: str) -> float | None:
         return self._execute(select(opt_outs.c.time).where(opt_outs.c.name == name)).scalar()
+
+    def opt_outs(self, *, after: str | None, limit: int | None, search: str | None) -> list[OptOut]:
+        name = self._session.by_code_point(opt_outs.c.name)
+        query = select(opt_outs).where(name > (after or ""), contains(self._session, name, search))
+        return [OptOut(*row) for row in self._execute(query.order_by(name).limit(limit))]
 
     def set_opt_out(self, name: str, time: float | None) -> None:
         self._session.lock(name)

@@ -1,17 +1,20 @@
 """Challenges, verification, search and the check for fakes."""
 
 import asyncio
+import io
 import time
+import wave
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+import numpy as np
+from fastapi import APIRouter, Depends, Query, Response
 
 from bonavox import screening
 from bonavox._common.scopes import Scope
-from bonavox.audio import Recording
+from bonavox.audio import SAMPLE_RATE, Recording
 from bonavox.plots.overview import Spectrogram, overview
 from bonavox.results import Challenge, Result
 from bonavox.service.context import BINARY_BODY, Audio, Caller, Name, Parts, Verifier, needs
@@ -19,6 +22,8 @@ from bonavox.service.context import BINARY_BODY, Audio, Caller, Name, Parts, Ver
 router = APIRouter(tags=["decisions"])
 
 _PACE_SECONDS = 0.1
+
+Checker = Annotated[Caller, Depends(needs(Scope.CHECK))]
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ def describe_key(caller: Annotated[Caller, Depends(needs())]) -> KeyInfo:
 
 @router.post("/speakers/{name}/challenges", status_code=201)
 async def issue_challenge(caller: Verifier, name: Name) -> Challenge:
-    """Random digits for this speaker to say, once and soon."""
+    """Random words for this speaker to say, once and soon."""
     async with even_pace(caller.discreet):
         return await asyncio.to_thread(caller.auth.challenge, name, discreet=caller.discreet)
 
@@ -93,10 +98,7 @@ async def identify(
 
 @router.post("/check", openapi_extra=BINARY_BODY)
 async def check(
-    caller: Annotated[Caller, Depends(needs(Scope.CHECK))],
-    service: Parts,
-    audio: Audio,
-    spectrogram: bool = False,
+    caller: Checker, service: Parts, audio: Audio, spectrogram: bool = False
 ) -> Checked:
     """Is the speech genuine, and if not, where?"""
 
@@ -109,3 +111,22 @@ async def check(
     checked = await audio.judge(work)
     service.metrics.count("check", checked)
     return checked
+
+
+class Wav(Response):
+    media_type = "audio/wav"
+
+
+@router.post("/playback", openapi_extra=BINARY_BODY, response_class=Wav)
+async def playback(_: Checker, audio: Audio) -> Wav:
+    """The recording as Bonavox decodes it, in a 16 kHz mono WAV file that any browser plays."""
+    return Wav(await audio.judge(_as_wav))
+
+
+def _as_wav(recording: Recording) -> bytes:
+    samples, file = recording.mono(), io.BytesIO()
+    peak = max(1.0, float(np.abs(samples).max(initial=0)))
+    with wave.open(file, "wb") as wav:
+        wav.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        wav.writeframes((samples * (32767 / peak)).astype("<i2").tobytes())
+    return file.getvalue()

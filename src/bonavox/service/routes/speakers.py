@@ -8,12 +8,23 @@ from fastapi import APIRouter, Depends, Query
 from bonavox._common.scopes import Scope
 from bonavox.audio import Recording
 from bonavox.errors import InputError, UnknownSpeakerError
-from bonavox.results import AuditEntry, Enrollment, PersonalData, Speaker
+from bonavox.results import (
+    AuditEntry,
+    Decision,
+    Enrollment,
+    OptOut,
+    PersonalData,
+    Reason,
+    Speaker,
+    SpeakerCounts,
+    SpeakerState,
+)
 from bonavox.service.context import BINARY_BODY, Audio, Caller, Manager, Name, Parts, needs
 
 router = APIRouter(tags=["speakers"])
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
+Search = Annotated[str | None, Query(description="Any part of a name, in any letter case.")]
 Enroller = Annotated[Caller, Depends(needs(Scope.ENROLL))]
 
 
@@ -25,10 +36,32 @@ class SpeakerPage:
 
 
 @router.get("/speakers")
-def list_speakers(caller: Manager, after: str | None = None, limit: Limit = 100) -> SpeakerPage:
+def list_speakers(
+    caller: Manager,
+    after: str | None = None,
+    limit: Limit = 100,
+    search: Search = None,
+    state: SpeakerState | None = None,
+) -> SpeakerPage:
     """A page of speakers, in the order of their names."""
-    found = caller.auth.speakers(after=after or None, limit=limit + 1)
+    found = caller.auth.speakers(after=after or None, limit=limit + 1, search=search, state=state)
     return SpeakerPage(found[:limit], found[limit - 1].name if len(found) > limit else None)
+
+
+@router.get("/speaker-counts")
+def count_speakers(caller: Manager, search: Search = None) -> SpeakerCounts:
+    return caller.auth.count_speakers(search=search)
+
+
+@router.get("/opt-outs")
+def list_opt_outs(
+    caller: Manager,
+    after: Annotated[str | None, Query(description="The last name of the page before.")] = None,
+    limit: Limit = 100,
+    search: Search = None,
+) -> list[OptOut]:
+    """The names that opted out, in order."""
+    return caller.auth.opt_outs(after=after or None, limit=limit, search=search)
 
 
 @router.get("/speakers/{name}")
@@ -40,6 +73,12 @@ def get_speaker(caller: Manager, name: Name) -> Speaker:
 def delete_speaker(caller: Manager, name: Name) -> None:
     """Erase the name, voiceprint, fingerprints and consents."""
     caller.auth.delete(name)
+
+
+@router.get("/speakers/{name}/enroll")
+def describe_enrollment(caller: Enroller, name: Name) -> Enrollment:
+    """How much speech a name has and needs. A name that is free has none."""
+    return caller.auth.enrollment(name)
 
 
 @router.post("/speakers/{name}/enroll", openapi_extra=BINARY_BODY)
@@ -54,6 +93,7 @@ async def enroll(
     allow_watched: Annotated[
         bool, Query(description="Take a voice that is on a watchlist. It needs `manage`.")
     ] = False,
+    only_new: Annotated[bool, Query(description="Refuse a name that is taken.")] = False,
 ) -> Enrollment:
     """Add one recording, and learn how many seconds are still needed."""
     if allow_watched:
@@ -65,7 +105,9 @@ async def enroll(
                 caller.auth.speaker(name)
             except UnknownSpeakerError:
                 raise InputError("A new speaker needs `consent`: how the person agreed.") from None
-        return caller.auth.enroll(name, recording, consent=consent, allow_watched=allow_watched)
+        return caller.auth.enroll(
+            name, recording, consent=consent, allow_watched=allow_watched, only_new=only_new
+        )
 
     enrollment = await audio.judge(work)
     service.metrics.count("enroll", enrollment.clips[0])
@@ -100,6 +142,22 @@ def audit_log(
     speaker: str | None = None,
     before: Annotated[int | None, Query(ge=0, le=2**53, description="An entry's number.")] = None,
     limit: Limit = 100,
+    action: Annotated[str | None, Query(pattern="^[a-z_]+$")] = None,
+    decision: Decision | None = None,
+    reason: Reason | None = None,
+    flagged: Annotated[bool | None, Query(description="The voice was on a watchlist.")] = None,
+    until: Annotated[
+        float | None, Query(allow_inf_nan=False, description="In seconds since 1970.")
+    ] = None,
 ) -> list[AuditEntry]:
     """The latest entries first."""
-    return caller.auth.audit_log(speaker or None, limit=limit, before=before)
+    return caller.auth.audit_log(
+        speaker or None,
+        limit=limit,
+        before=before,
+        action=action,
+        decision=decision,
+        reason=reason,
+        flagged=flagged,
+        until=until,
+    )

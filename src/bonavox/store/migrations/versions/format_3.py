@@ -18,6 +18,9 @@ def upgrade() -> None:
     op.create_index("earlier_consents_by_speaker", "earlier_consents", ["speaker_id"])
     for name in ("refilled_at", "paused_until"):
         op.add_column("speakers", Column(name, Double, nullable=False, server_default="0"))
+    state = ["enrolled_at", "needs_unlock", "locked_until", "paused_until", "id"]
+    op.create_index("speakers_by_state", "speakers", state)
+    op.create_index("audit_log_by_action", "audit_log", ["action", "id"])
     op.add_column("audit_log", Column("watched_scores", String))
     op.add_column("audit_log", Column("sealed_requested_action", LargeBinary))
 
