@@ -18,7 +18,7 @@ from bonavox._common.arrays import Floats, Seconds
 from bonavox.audio.blocks import MAX_CHANNELS, Block, array_blocks, is_pair
 from bonavox.audio.headerless import BY_ENDING, File, RawAudio, ending_of
 from bonavox.audio.mixing import mix, same_sound
-from bonavox.audio.tracks import NoDecoderError, Tracks
+from bonavox.audio.tracks import NoDecoderError, TrackFormat, Tracks
 from bonavox.errors import AudioError, InputError
 
 SAMPLE_RATE = 16_000
@@ -42,6 +42,8 @@ class Recording:
     """Every channel of every sound track, in order, and all of one length."""
     left_out: str | None = None
     """The error of a sound track that has no decoder, where another track has one."""
+    formats: tuple[TrackFormat, ...] = ()
+    """How the file was encoded. Samples that were given as an array have none."""
 
     @classmethod
     def load(
@@ -59,10 +61,12 @@ class Recording:
             return source
         try:
             with ExitStack() as opened:
-                sides, unread = _read(_tracks(source, opened, max_seconds), channel, max_seconds)
+                tracks = _tracks(source, opened, max_seconds)
+                sides, unread = _read(tracks, channel, max_seconds)
         except (AudioError, av.FFmpegError, OSError) as error:
             raise AudioError(_cannot_read(source, error)) from None
-        return cls(sides, _cannot_read(source, unread) if unread else None)
+        formats = tuple(sorted(tracks.formats)) if isinstance(tracks, Tracks) else ()
+        return cls(sides, _cannot_read(source, unread) if unread else None, formats)
 
     @property
     def seconds(self) -> Seconds:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 import av
 import av.container
@@ -35,6 +35,13 @@ class NoDecoderError(AudioError):
     """One sound track is in a codec that FFmpeg does not have."""
 
 
+class TrackFormat(NamedTuple):
+    codec: str
+    """The name of FFmpeg's decoder."""
+    sample_rate: int
+    channels: int
+
+
 class Tracks:
     """The sound tracks of a file. Each must be read to its end before the next is asked for."""
 
@@ -49,6 +56,8 @@ class Tracks:
         headerless = raw is not None and not is_recording(read_at(file, 0, HEAD_BYTES))
         self._parts = [Part(0, size, raw=raw)] if headerless else split(file, size, max_parts)
         self._tracks_in = dict.fromkeys(self._parts, 1)
+        self.formats: set[TrackFormat] = set()
+        """Those of the tracks and parts that were opened so far."""
 
     def __iter__(self) -> Iterator[Iterator[Block]]:
         for index in range(MAX_CHANNELS):
@@ -62,8 +71,9 @@ class Tracks:
         for part in self._parts:
             if index >= self._tracks_in[part]:
                 continue
-            if part.raw:
-                yield from _raw_frames(part.open(self._file), part.raw)
+            if raw := part.raw:
+                self.formats.add(TrackFormat(raw.decoder, raw.sample_rate or 0, raw.channels))
+                yield from _raw_frames(part.open(self._file), raw)
                 continue
             try:
                 yield from self._frames_of_part(part, index)
@@ -85,6 +95,7 @@ class Tracks:
             decoder: av.AudioCodecContext | None = streams[index].codec_context
             if decoder is None:
                 raise NoDecoderError(f"its sound track {index + 1} is in a codec that is not known")
+            self.formats.add(TrackFormat(decoder.name, decoder.sample_rate, decoder.channels))
             try:
                 yield from _decode(decoder, container.demux(streams[index]))
             except AudioError:

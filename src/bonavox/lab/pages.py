@@ -1,50 +1,16 @@
-"""Build a self-contained HTML page. Text is escaped unless it is `Markup`."""
+"""The parts of a page that only the lab's reports have."""
 
-from collections.abc import Iterable, Sequence
 from html import escape
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from bonavox.errors import InputError
+from bonavox._common.pages import Markup, tag
 from bonavox.plots.figures import as_data_url
-
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #162221 }
-body { max-width: 90rem; margin: 2rem auto; padding: 0 1rem }
-p, li { max-width: 62rem }
-h2 { margin-top: 2.5rem; border-bottom: 1px solid #d5dddb }
-h3 { margin-bottom: .3rem }
-li { margin-bottom: .4rem; overflow-wrap: anywhere }
-img { max-width: 100% }
-.wide { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 14px }
-th, td { padding: .25rem .6rem; border-bottom: 1px solid #e4eae9; text-align: right }
-th { color: #52625f; vertical-align: bottom }
-th:first-child, td:first-child { text-align: left; white-space: nowrap }
-td small { color: #52625f; white-space: nowrap }
-"""
-
-
-class Markup(str):
-    pass
-
-
-def _html(content: object) -> str:
-    return content if isinstance(content, Markup) else escape(str(content))
-
-
-def tag(name: str, *content: object) -> Markup:
-    return Markup(f"<{name}>{''.join(map(_html, content))}</{name}>")
 
 
 def with_code(text: str) -> Markup:
     """What stands between backticks is a command."""
     return tag("span", *(tag("code", p) if n % 2 else p for n, p in enumerate(text.split("`"))))
-
-
-def bullets(entries: Iterable[object]) -> Markup:
-    return tag("ul", *(tag("li", entry) for entry in entries))
 
 
 def percent(rate: float | None, interval: tuple[float, float] | None = None) -> Markup:
@@ -60,27 +26,5 @@ def percent(rate: float | None, interval: tuple[float, float] | None = None) -> 
     return Markup(f'<td style="background:{shade}">{100 * rate:.1f}{bounds}</td>')
 
 
-def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Markup:
-    def cell(content: object) -> Markup:
-        return (
-            content
-            if isinstance(content, Markup) and content.startswith("<td")
-            else tag("td", content)
-        )
-
-    head = tag("tr", *(tag("th", title) for title in header))
-    body = (tag("tr", *map(cell, row)) for row in rows)
-    return Markup(f'<div class="wide">{tag("table", head, *body)}</div>')
-
-
 def picture(drawn: Figure, description: str) -> Markup:
     return Markup(f'<p><img alt="{escape(description)}" src="{as_data_url(drawn)}"></p>')
-
-
-def write_page(path: Path, title: str, parts: Iterable[Markup]) -> None:
-    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    content = "\n".join([tag("title", title), f"<style>{_STYLE}</style>", tag("h1", title), *parts])
-    try:
-        path.write_text(f'<!doctype html>\n<html lang="en">{head}\n{content}\n</html>\n', "utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

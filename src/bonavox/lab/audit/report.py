@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from bonavox._common.pages import Markup, bullets, table, tag, write_page
 from bonavox.evaluation.metrics import rate_interval
 from bonavox.lab.audit.attacks import Family
 from bonavox.lab.audit.findings import Tally, findings, tallies
 from bonavox.lab.audit.trials import STAGES, UNCONVERTED, Audit
 from bonavox.lab.experiments.splits import grouped
-from bonavox.lab.pages import Markup, bullets, percent, table, tag, with_code, write_page
+from bonavox.lab.pages import percent, with_code
 
 
 def write_report(audit: Audit, path: Path) -> None:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from bonavox._common.pages import Markup, bullets, table, tag, write_page
 from bonavox.evaluation import metrics
 from bonavox.lab.experiments.outcomes import Scored
 from bonavox.lab.experiments.running import SHORTCUTS, Run
 from bonavox.lab.experiments.splits import Protocol, grouped
 from bonavox.lab.experiments.summary import Summary, equal_error
-from bonavox.lab.pages import Markup, bullets, percent, picture, table, tag, write_page
+from bonavox.lab.pages import percent, picture
 from bonavox.plots.scores import det_curves, histograms, rate_bars
 
 _NYQUIST_KHZ = 8
