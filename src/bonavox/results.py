@@ -36,6 +36,8 @@ class Reason(StrEnum):
     SPEAKER_CHANGED = "speaker_changed"
     NOT_VERIFIED = "not_verified"
     WATCHED_VOICE = "watched_voice"
+    CANCELLED = "cancelled"
+    NAME_TAKEN = "name_taken"
 
     NO_SPEECH = "no_speech"
     TOO_LITTLE_SPEECH = "too_little_speech"
@@ -91,6 +93,8 @@ _MESSAGES = {
     "Enroll more speech first.",
     Reason.WATCHED_VOICE: "This voice is on a watchlist, so it is not enrolled unless an operator "
     "allows that.",
+    Reason.CANCELLED: "The person cancelled before any recording was judged.",
+    Reason.NAME_TAKEN: "Another enrollment took this name first, so nothing was stored.",
     Reason.NO_SPEECH: "No speech was found. Check the microphone and record again.",
     Reason.TOO_LITTLE_SPEECH: "There is too little speech to judge. Record a whole sentence.",
     Reason.CLIPPED: "The recording is distorted by clipping. Lower the input level and try again.",
@@ -288,7 +292,20 @@ class Login:
     token: str | None = None
     """Given once, when the login is made."""
     result: Result | None = None
-    """None until it is answered or has expired."""
+    """None until the login has ended. Then it never changes."""
+
+
+@dataclass(frozen=True)
+class SelfEnrollment:
+    """An enrollment that a browser does with a token, and whose result a back end fetches."""
+
+    id: str
+    speaker: str
+    expires_at: float
+    token: str | None = None
+    """Given once, when the enrollment is started."""
+    result: Result | None = None
+    """None until the enrollment has ended. Only an accept has stored anything."""
 
 
 @dataclass(frozen=True)

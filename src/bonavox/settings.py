@@ -63,6 +63,7 @@ class Settings(EnvironmentSettings):
     challenge_digits: int = Field(default=8, ge=6, le=16)
     challenge_seconds: float = Field(default=120, ge=1, le=1800)
     challenges_per_hour: int = Field(default=60, ge=1)
+    login_tries: int = Field(default=3, ge=1, le=10)
     watchlist_false_hit_rate: float = Field(default=0.001, ge=1e-6, le=0.1)
     private_threshold: float | None = Field(default=None, gt=0, le=1)
     retention_days: float | None = Field(default=None, gt=0, le=36500)

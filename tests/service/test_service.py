@@ -115,7 +115,8 @@ def test_every_route_needs_a_live_key_with_a_scope(auth, url):
                 response = http.request(method, path, headers=headers)
                 assert response.status_code == 401, path
                 assert response.headers["content-type"] == "application/problem+json"
-            expected = {"/v1/key": 200, "/v1/login": 401}.get(path, 403)
+            takes_token = path.split("/")[2] in ("login", "enrollment")
+            expected = 200 if path == "/v1/key" else 401 if takes_token else 403
             assert http.request(method, path, headers=bearer(useless)).status_code == expected, path
         assert http.get("/metrics").status_code == 401
         assert http.get("/healthz").json() == {"status": "ok"}

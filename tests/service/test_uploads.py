@@ -112,7 +112,7 @@ def test_a_token_cannot_use_up_the_rate_of_other_logins(auth):
             return browser.get(f"{url}/v1/login", headers={"Authorization": f"Bearer {token}"})
 
         greedy, other = (token(auth, url, secret) for _ in range(2))
-        assert "This sign-in may make" in "".join(prompt(greedy).text for _ in range(70))
+        assert "This token may make" in "".join(prompt(greedy).text for _ in range(70))
         assert prompt(other).is_success
 
 

@@ -34,8 +34,9 @@ from bonavox.errors import (
 from bonavox.service.context import Service, needs
 from bonavox.service.gateway import Gateway, problem_response
 from bonavox.service.problems import MEDIA_TYPE, Problem, to_problem
-from bonavox.service.routes import calls, decisions, logins, speakers, watchlists
+from bonavox.service.routes import calls, decisions, logins, self_enrollments, speakers, watchlists
 from bonavox.service.settings import ServiceSettings
+from bonavox.service.tokens import token_rates
 from bonavox.store.fallback import warn_of_fallback
 
 _log = logging.getLogger(__name__)
@@ -67,8 +68,8 @@ def create_app(auth: Authenticator, settings: ServiceSettings) -> FastAPI:
         responses=_PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service, app.state.login_rates = service, logins.token_rates()
-    for routes in (speakers, decisions, logins, watchlists, calls):
+    app.state.service, app.state.token_rates = service, token_rates()
+    for routes in (speakers, decisions, logins, self_enrollments, watchlists, calls):
         app.include_router(routes.router, prefix="/v1")
     if settings.private_mode:
         with missing_extra("private"):
@@ -108,6 +109,14 @@ def _add_pages(app: FastAPI, service: Service) -> None:
     @app.get("/login", include_in_schema=False)
     def login() -> FileResponse:
         return FileResponse(_WEB / "login.html")
+
+    @app.get("/enroll", include_in_schema=False)
+    def enroll() -> FileResponse:
+        return FileResponse(_WEB / "enroll.html")
+
+    @app.get("/embed.js", include_in_schema=False)
+    def embed() -> FileResponse:
+        return FileResponse(_WEB / "embed.js")
 
     app.mount("/web", StaticFiles(directory=_WEB))
 

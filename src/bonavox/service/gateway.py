@@ -16,6 +16,7 @@ from bonavox.service.uploads import UploadShares
 
 _log = logging.getLogger(__name__)
 _MAX_REQUESTS = 512
+_FRAMED_PAGES = {"/login", "/enroll"}
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 
 
@@ -60,7 +61,7 @@ class Gateway:
             self._record(scope, request_id, status, time.monotonic() - started)
 
     def _headers(self, path: str, request_id: str) -> dict[str, str]:
-        framers = self._framers if path == "/login" else "'none'"
+        framers = self._framers if path in _FRAMED_PAGES else "'none'"
         return {
             "Content-Security-Policy": "default-src 'self'; media-src blob:; base-uri 'none'; "
             f"form-action 'none'; frame-ancestors {framers}",

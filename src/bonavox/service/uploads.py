@@ -12,17 +12,16 @@ from bonavox.errors import AccessError, RateLimitError
 from bonavox.service.capacity import Allowance
 from bonavox.service.problems import TooLargeError
 
-# Over 40 s of 16-bit audio at 48 kHz, as a browser records it.
-SIGN_IN_MEBIBYTES = 4
 _SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class SignIn:
-    """The login whose token sent a request."""
+class TokenLimits:
+    """The limits of the login or enrollment whose token sent a request."""
 
     id: str
     expires_at: float
+    mebibytes: int
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class _Share:
 class UploadShares:
     """Shares out the room for uploads.
 
-    A key may use a quarter of the room, and its logins together another quarter.
+    A key may use a quarter of the room, and its tokens together another quarter.
     For the event loop's thread only.
     """
 
@@ -55,19 +54,19 @@ class UploadShares:
             state = scope.get("state", {})
             if scope["type"] != "http" or "key_name" not in state or complete:
                 return await receive()
-            sign_in: SignIn | None = state.get("sign_in")
+            token: TokenLimits | None = state.get("token_limits")
             if share is None:
-                if sign_in:
-                    _check_small(int(Headers(scope=scope).get("content-length", 0)))
-                    held.enter_context(self._only_answer(sign_in))
-                share = self._share(state["key_name"], logins=sign_in is not None)
+                if token:
+                    _check_small(token, int(Headers(scope=scope).get("content-length", 0)))
+                    held.enter_context(self._only_answer(token))
+                share = self._share(state["key_name"], tokens=token is not None)
                 release = share.held_bytes.release
                 held.callback(lambda: release(size))
             with share.arriving.taking():
-                message = await (self._before_expiry(sign_in, receive) if sign_in else receive())
+                message = await (self._before_expiry(token, receive) if token else receive())
             length = len(message.get("body", b""))
-            if sign_in:
-                _check_small(size + length)
+            if token:
+                _check_small(token, size + length)
             share.held_bytes.take(length)
             size, complete = size + length, not message.get("more_body")
             return message
@@ -75,31 +74,29 @@ class UploadShares:
         with ExitStack() as held:
             yield metered
 
-    def _share(self, key_name: str, *, logins: bool) -> _Share:
-        what = f"uploads under way from {'logins' if logins else 'this key'}"
+    def _share(self, key_name: str, *, tokens: bool) -> _Share:
+        what = f"uploads under way from {'browsers' if tokens else 'this key'}"
         new = _Share(Allowance(self._bytes, what), Allowance(self._requests, what))
-        return self._shares.setdefault((key_name, logins), new)
+        return self._shares.setdefault((key_name, tokens), new)
 
     @contextmanager
-    def _only_answer(self, sign_in: SignIn) -> Iterator[None]:
-        if sign_in.id in self._answering:
-            raise RateLimitError("An answer to this sign-in is already on its way.")
-        self._answering.add(sign_in.id)
+    def _only_answer(self, token: TokenLimits) -> Iterator[None]:
+        if token.id in self._answering:
+            raise RateLimitError("A recording with this token is already on its way.")
+        self._answering.add(token.id)
         try:
             yield
         finally:
-            self._answering.remove(sign_in.id)
+            self._answering.remove(token.id)
 
-    async def _before_expiry(self, sign_in: SignIn, receive: Receive) -> Message:
+    async def _before_expiry(self, token: TokenLimits, receive: Receive) -> Message:
         with suppress(TimeoutError):
-            message = await asyncio.wait_for(receive(), sign_in.expires_at - self._clock())
-            if self._clock() < sign_in.expires_at:
+            message = await asyncio.wait_for(receive(), token.expires_at - self._clock())
+            if self._clock() < token.expires_at:
                 return message
-        raise AccessError("This sign-in expired before its answer had arrived. Start it again.")
+        raise AccessError("This token expired before its recording had arrived. Start again.")
 
 
-def _check_small(size: int) -> None:
-    if size > SIGN_IN_MEBIBYTES * 2**20:
-        raise TooLargeError(
-            f"A sign-in takes {SIGN_IN_MEBIBYTES} MiB at most. Record a shorter answer."
-        )
+def _check_small(token: TokenLimits, size: int) -> None:
+    if size > token.mebibytes * 2**20:
+        raise TooLargeError(f"This token may send {token.mebibytes} MiB at most. Record less.")

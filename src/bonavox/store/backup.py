@@ -17,8 +17,8 @@ from bonavox.store.engines import keys_file_of, open_database, sqlite_database
 from bonavox.store.transaction import Transaction
 
 _ROWS_PER_BATCH = 1000
-# No backup may make a spent challenge fresh, or send an old webhook again.
-_NEVER_COPIED = (schema.challenges, schema.outbox)
+# No backup may make a spent challenge or token fresh, or send an old webhook again.
+_NEVER_COPIED = (schema.challenges, schema.token_flows, schema.outbox)
 _COPIED = [table for table in schema.metadata.sorted_tables if table not in _NEVER_COPIED]
 _KEYS_MARK = 0x42564B42
 

@@ -68,6 +68,28 @@ challenges = Table(
     schema=KEY_SCHEMA,
 )
 
+token_flows = Table(
+    "token_flows",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("kind", String, nullable=False),
+    Column("name", String, nullable=False),
+    Column("issuer", String),
+    Column("token_hash", String, nullable=False, unique=True),
+    Column("started_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("most_tries", Integer, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("judging_until", Double, nullable=False),
+    Column("ended", Boolean, nullable=False),
+    Column("outcome", String),
+    Column("challenge_id", String),
+    Column("consent", String),
+    Index("token_flows_by_name", "name"),
+    Index("token_flows_by_time", "expires_at"),
+    schema=KEY_SCHEMA,
+)
+
 api_keys = Table(
     "api_keys",
     metadata,

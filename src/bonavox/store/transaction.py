@@ -11,6 +11,7 @@ from bonavox.store.history import History
 from bonavox.store.schema import store
 from bonavox.store.session import Session
 from bonavox.store.speakers import Speakers
+from bonavox.store.token_flows import TokenFlows
 from bonavox.store.watchlists import Watchlists
 from bonavox.store.webhooks import Outbox
 
@@ -29,6 +30,7 @@ class Transaction:
         self.speakers, self.history = Speakers(session), History(session)
         self.challenges, self.watchlists = Challenges(session), Watchlists(session)
         self.api_keys, self.audit = ApiKeys(session), AuditLog(session, actor)
+        self.token_flows = TokenFlows(session)
         self.webhooks = Outbox(session)
 
     def set_encoder(self, version: str, *, if_unset: bool = False) -> None:

@@ -1,48 +1,20 @@
-"""Sign in from a browser, which holds a token for one challenge and never an API key."""
+"""Sign in from a browser, which holds a token for one login and never an API key."""
 
 import asyncio
-from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends
 
-from bonavox.authenticator import Authenticator, logins
-from bonavox.results import Login, Result
-from bonavox.service.capacity import RateLimiter
-from bonavox.service.context import BINARY_BODY, Audio, Bearer, Name, Parts, Verifier
+from bonavox.authenticator import logins
+from bonavox.authenticator.token_flows import Try, give_up
+from bonavox.results import Login
+from bonavox.service.context import BINARY_BODY, Audio, Name, Parts, Verifier
 from bonavox.service.routes.decisions import even_pace
-from bonavox.service.uploads import SignIn
+from bonavox.service.tokens import Holder, holds
 
 router = APIRouter(tags=["logins"])
 
-_TOKEN = Bearer(scheme_name="LoginToken", description="From starting a login.")
-_REQUESTS_PER_MINUTE = 30
-
-
-def token_rates() -> RateLimiter:
-    """Keeps one token from using up the rate of all logins."""
-    return RateLimiter(_REQUESTS_PER_MINUTE, "sign-in")
-
-
-@dataclass(frozen=True)
-class _Holder:
-    login: Login
-    auth: Authenticator
-
-
-async def _holder(
-    request: Request, service: Parts, token: Annotated[str, Depends(_TOKEN)]
-) -> _Holder:
-    login, key_name = await asyncio.to_thread(logins.open_login, service.auth, token)
-    request.state.key_name = key_name
-    request.state.sign_in = SignIn(login.id, login.expires_at)
-    request.app.state.login_rates.take(login.id)
-    # A bucket of its own, so that browsers cannot use up their back end's.
-    service.rates.take(f"{key_name}\0logins")
-    return _Holder(login, service.auth.acting_as(key_name))
-
-
-Holder = Annotated[_Holder, Depends(_holder)]
+Browser = Annotated[Holder, Depends(holds("login"))]
 
 
 @router.post("/speakers/{name}/logins", status_code=201)
@@ -59,16 +31,29 @@ def fetch_login(caller: Verifier, login_id: str) -> Login:
 
 
 @router.get("/login")
-async def read_prompt(holder: Holder) -> Login:
-    """For the browser: the digits to show."""
-    return holder.login
+def read_login(browser: Browser) -> Login:
+    """For the browser: the login as it stands, with its latest words."""
+    return logins.fetch_login(browser.auth, browser.flow.id)
+
+
+@router.post("/login/prompt")
+async def next_prompt(browser: Browser) -> logins.LoginPrompt:
+    """For the browser: the words for the next try. From now on, a failed try may be repeated."""
+    async with even_pace():
+        return await asyncio.to_thread(logins.next_prompt, browser.auth, browser.flow.id)
 
 
 @router.post("/login", openapi_extra=BINARY_BODY)
-async def answer_login(holder: Holder, service: Parts, audio: Audio) -> Result:
+async def answer_login(browser: Browser, service: Parts, audio: Audio) -> Try:
     """For the browser: the recorded answer, of 4 MiB at most."""
-    auth = service.counting("login", holder.auth)
+    auth = service.counting("login", browser.auth)
     async with even_pace():
         return await audio.judge(
-            lambda recording: logins.answer_login(auth, holder.login, recording)
+            lambda recording: logins.answer_login(auth, browser.flow.id, recording)
         )
+
+
+@router.post("/login/end", status_code=204)
+def end_login(browser: Browser) -> None:
+    """For the browser: give up, so that the back end has its result at once."""
+    give_up(browser.auth, browser.flow)

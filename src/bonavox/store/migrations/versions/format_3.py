@@ -1,7 +1,7 @@
 """Add earlier consents, inconclusive attempts, kinds of fingerprints and details in the log."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, String
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, String
 
 revision = "3"
 down_revision = "2"
@@ -31,6 +31,7 @@ def upgrade() -> None:
     op.drop_column("fingerprints", "from_enrollment")
     op.create_index("fingerprints_by_speaker", "fingerprints", ["speaker_id", "kind", "id"])
 
+    # The key store has its tables already if only the data comes from an older backup.
     op.create_table(
         "outbox",
         Column("id", String, primary_key=True),
@@ -41,5 +42,23 @@ def upgrade() -> None:
         Column("due_at", Double, nullable=False),
         Column("tries", Integer, nullable=False),
         schema="keys",
+        if_not_exists=True,
     )
-    op.create_index("outbox_by_time", "outbox", ["receiver", "due_at"], schema="keys")
+    op.create_table(
+        "token_flows",
+        Column("id", String, primary_key=True),
+        *(Column(name, String, nullable=False) for name in ("kind", "name")),
+        Column("token_hash", String, nullable=False, unique=True),
+        *(Column(n, Double, nullable=False) for n in ("started_at", "expires_at", "judging_until")),
+        *(Column(name, Integer, nullable=False) for name in ("most_tries", "tries")),
+        Column("ended", Boolean, nullable=False),
+        *(Column(name, String) for name in ("issuer", "outcome", "challenge_id", "consent")),
+        schema="keys",
+        if_not_exists=True,
+    )
+    for index, table, columns in (
+        ("outbox_by_time", "outbox", ["receiver", "due_at"]),
+        ("token_flows_by_name", "token_flows", ["name"]),
+        ("token_flows_by_time", "token_flows", ["expires_at"]),
+    ):
+        op.create_index(index, table, columns, schema="keys", if_not_exists=True)
