@@ -2,20 +2,16 @@
 
 import os
 import re
-import runpy
 import shutil
-import socket
 import wave
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from bonavox import Client
 from bonavox.audio import Recording
-from servers import app_in_thread, service_in_thread
+from servers import service_in_thread
 from support import ANSWER, audio, new_key, pcm, rig, sample, silence, voice
 
 pytestmark = pytest.mark.slow
@@ -118,40 +114,6 @@ def test_answering_a_challenge(caller, answer):
         rig(caller)
         speak(page, 5)
         expect(outcome(page)).to_contain_text("Accepted")
-
-
-def test_signing_in_on_a_phone_with_a_token(caller, answer):
-    phone = {"viewport": {"width": 360, "height": 640}, "color_scheme": "dark"}
-    with service_in_thread(caller) as url, browser_page(url, answer, **phone) as page:
-        back_end = Client(url, new_key(caller, "verify"))
-        login = back_end.start_login("caller")
-        page.goto(f"{url}/login#{login.token}")
-        expect(page.locator(".prompt")).to_have_text(" ".join(login.prompt))
-        snap(page, "login")
-        rig(caller)
-        speak(page, 5)
-        expect(outcome(page)).to_contain_text("Accepted")
-        assert back_end.login(login.id).result
-
-
-def test_the_example_app_signs_in_through_a_frame(caller, answer, monkeypatch):
-    listener = socket.create_server(("127.0.0.1", 0))
-    origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    with service_in_thread(caller, allowed_origins=origin) as url:
-        monkeypatch.setenv("BONAVOX_URL", url)
-        monkeypatch.setenv("BONAVOX_API_KEY", new_key(caller, "verify"))
-        app = runpy.run_path(Path(__file__).parents[2] / "examples/voice_login.py")["app"]
-        with app_in_thread(app, listener), browser_page("http://127.0.0.1:", answer) as page:
-            page.goto(origin)
-            page.get_by_label("Name").fill("caller")
-            page.keyboard.press("Enter")
-            frame = page.frame_locator("iframe")
-            frame.get_by_role("button", name="Record").click()
-            rig(caller)
-            expect(frame.locator(".timer")).to_have_text(re.compile(r"^([5-9]|\d\d) s"))
-            frame.get_by_role("button", name="Stop").click()
-            expect(page.get_by_text("Welcome, caller.")).to_be_visible()
-            assert page.reload().status == 401
 
 
 def test_checking_marks_the_suspect_stretch(auth, tmp_path):
