@@ -114,12 +114,37 @@ _MESSAGES = {
 
 @dataclass(frozen=True)
 class Stretch:
-    """A part of a recording that sounds synthetic."""
+    """A part of a recording."""
 
     start: Seconds
     end: Seconds
     channel: int | None = None
     """Counted from 1, where the sides of a call were judged separately."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A part of a recording in which one person speaks."""
+
+    start: Seconds
+    end: Seconds
+    speaker: int
+    """Counted from 1, in the order in which they first speak."""
+    channel: int | None = None
+
+
+@dataclass(frozen=True)
+class SpeakerVerdict:
+    """Whether the speech of one of a recording's speakers is genuine."""
+
+    speaker: int
+    channel: int | None
+    decision: Decision
+    reasons: tuple[Reason, ...]
+    bonafide_score: float | None
+    speech_seconds: Seconds
+    turns: tuple[Stretch, ...]
+    suspect_stretches: tuple[Stretch, ...]
 
 
 @dataclass(frozen=True)
@@ -157,6 +182,10 @@ class Result:
     """They flag the attempt. They refuse an enrollment, and leave other decisions as they are."""
     action: str | None = None
     """What an accept of the private mode authorises. It is good for nothing else."""
+    speakers: tuple[SpeakerVerdict, ...] = ()
+    """From `check`, a verdict on each person who speaks. The worst one is the decision."""
+    skipped_stretches: tuple[Stretch, ...] = ()
+    """Where `check` found a known prompt, which it did not judge."""
 
     def __bool__(self) -> bool:
         return self.decision is Decision.ACCEPT
@@ -228,6 +257,8 @@ class Enrollment:
     """One for each recording, in the order given."""
     speech_seconds: Seconds
     seconds_needed: Seconds
+    same_voice_as: tuple[str, ...] = ()
+    """Other speakers who have this voice, told by the request that finishes the enrollment."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

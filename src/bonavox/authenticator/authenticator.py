@@ -84,9 +84,13 @@ class Authenticator:
         clips = list(on_all_cores(examine, sources))
         with self.verifier.claims() as claims:
             record = self.registry.find_for_enrollment(claims.transaction, name, only_new=only_new)
+            finished_before = record is not None and record.enrolled_at is not None
             enroller = Enroller(claims, name, record and standard(record), consent, allow_watched)
             results = enroller.enroll(clips, recogniser.version)
-        return replace(self.registry.enrollment(name, enroller.record), clips=tuple(results))
+        enrollment = replace(self.registry.enrollment(name, enroller.record), clips=tuple(results))
+        if finished_before or not enrollment.complete:
+            return enrollment
+        return replace(enrollment, same_voice_as=self.verifier.flag_same_voice(name))
 
     def enrollment(self, name: str) -> Enrollment:
         """Say how much speech a name has and needs. One that cannot be enrolled is an error."""
@@ -279,9 +283,13 @@ class Authenticator:
             transaction.set_encoder(version)
             transaction.audit.add("move_encoder", None, self.clock())
 
-    def acting_as(self, actor: str | None) -> Self:
-        """Return a view of the same store whose actions are logged under this name."""
-        return self._with(replace(self.verifier, registry=replace(self.registry, actor=actor)))
+    def acting_as(self, actor: str | None, *, may_search: bool = False) -> Self:
+        """Return a view of the same store whose actions are logged under this name.
+
+        Unless the actor `may_search`, an enrollment names no other speaker who has its voice.
+        """
+        registry = replace(self.registry, actor=actor)
+        return self._with(replace(self.verifier, registry=registry, may_search=may_search))
 
     def observed_by(self, observer: Callable[[Result], object]) -> Self:
         """Return a view of the same store that hands the observer each result, unredacted."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from bonavox._common.encoders import encoder_name
@@ -26,6 +27,8 @@ class Verifier:
     watched: Index
     observer: Callable[[Result], object] = lambda _: None
     """Gets each result in full, before it is redacted for a caller."""
+    may_search: bool = True
+    """Whether whoever acts may learn under which other names a voice is enrolled."""
 
     @classmethod
     def of(cls, registry: Registry, examiner: Examiner) -> Self:
@@ -67,6 +70,23 @@ class Verifier:
                 discreet,
                 call_id,
             )
+
+    def flag_same_voice(self, name: str) -> tuple[str, ...]:
+        """Log it on both sides where a speaker's voice is enrolled under another name too.
+
+        Return those names. It needs a transaction of its own, after the one that enrolled the
+        speaker, so that the index never holds a voiceprint that is then rolled back.
+        """
+        with one_blas_thread(), self.registry.transaction() as transaction:
+            find = partial(transaction.speakers.get, lock=False)
+            if (record := find(name)) is None or record.private:
+                return ()
+            rate, now = self.registry.settings.false_accept_rate, self.registry.clock()
+            names = self.enrolled.sharing_voice(transaction, record, rate)
+            others = [other for other in map(find, names) if other is not None]
+            for flagged in [*others, record] if others else []:
+                transaction.audit.add("same_voice", flagged.id, now)
+        return tuple(other.name for other in others) if self.may_search else ()
 
     def forget_erased(self) -> None:
         """Drop from memory the voiceprints that the store no longer holds."""

@@ -59,6 +59,7 @@ def enroll(
         "complete": enrollment.complete,
         "enrolled_seconds": enrollment.speech_seconds,
         "seconds_needed": enrollment.seconds_needed,
+        "same_voice_as": enrollment.same_voice_as,
     }
     statuses = [
         print_result(result, file, as_json=as_json, path=file, **state)
@@ -66,6 +67,8 @@ def enroll(
     ]
     if not as_json and enrollment.complete:
         say(f"{enrollment.name} is enrolled, with {enrollment.speech_seconds:.1f} s of speech.")
+        if enrollment.same_voice_as:
+            say(f"Flagged: the voice is also enrolled as {', '.join(enrollment.same_voice_as)}.")
     elif not as_json:
         needed = rounded_up(enrollment.seconds_needed)
         say(f"{enrollment.name} is not enrolled yet: {needed} s more of speech are needed.")

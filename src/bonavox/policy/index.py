@@ -9,7 +9,7 @@ from bonavox.speaker.gallery import Gallery
 from bonavox.speaker.recogniser import Recogniser
 from bonavox.speaker.scoring import SpeakerMatch
 from bonavox.speaker.voiceprint import Voiceprint
-from bonavox.store import Transaction
+from bonavox.store import SpeakerRecord, Transaction
 from bonavox.store.speakers import Speakers
 from bonavox.store.watchlists import Watchlists
 
@@ -48,6 +48,19 @@ class Index:
             ]
             size = sum(map(len, self._galleries.values()))
         return sorted(found, key=lambda candidate: -candidate[1].quantile), size
+
+    def sharing_voice(
+        self, transaction: Transaction, record: SpeakerRecord, false_accept_rate: float
+    ) -> list[str]:
+        """The other names that have this speaker's voice, among those on the same encoder."""
+        with self._lock:
+            self._refresh(transaction)
+            gallery = self._galleries[record.encoder_version]
+            found = gallery.nearest(Voiceprint.from_bytes(record.voiceprint))
+            # Each other speaker is one more chance of a false flag, so they share the rate.
+            rate = false_accept_rate / max(1, len(gallery) - 1)
+        matching = (name for (name,), match in found if match.margin(rate) >= 0)
+        return sorted(set(matching) - {record.name})
 
     def forget_erased(self, transaction: Transaction) -> None:
         with self._lock:

@@ -102,7 +102,8 @@ def needs(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
             raise AccessError("This API key is not known, or was revoked.")
         connection.state.key_name = key.name
         service.rates.take(key.name)
-        found = Caller(key, service.auth.acting_as(key.name))
+        may_search = Scope.IDENTIFY in key.scopes or Scope.MANAGE in key.scopes
+        found = Caller(key, service.auth.acting_as(key.name, may_search=may_search))
         found.require(*scopes)
         return found
 
