@@ -36,6 +36,7 @@ class Reason(StrEnum):
     SPEAKER_CHANGED = "speaker_changed"
     NOT_VERIFIED = "not_verified"
     WATCHED_VOICE = "watched_voice"
+    NOT_ENROLLED = "not_enrolled"
     CANCELLED = "cancelled"
     NAME_TAKEN = "name_taken"
 
@@ -47,6 +48,7 @@ class Reason(StrEnum):
     TOO_MANY_RETRIES = "too_many_retries"
     INCONCLUSIVE = "inconclusive"
     TOO_MANY_INCONCLUSIVE = "too_many_inconclusive"
+    CALL_LOST = "call_lost"
 
 
 class Defence(StrEnum):
@@ -95,6 +97,9 @@ _MESSAGES = {
     "allows that.",
     Reason.CANCELLED: "The person cancelled before any recording was judged.",
     Reason.NAME_TAKEN: "Another enrollment took this name first, so nothing was stored.",
+    Reason.NOT_ENROLLED: "Nobody is enrolled under this name.",
+    Reason.CALL_LOST: "The call's audio broke off, so nothing watches it any more. Treat the "
+    "caller as not verified.",
     Reason.NO_SPEECH: "No speech was found. Check the microphone and record again.",
     Reason.TOO_LITTLE_SPEECH: "There is too little speech to judge. Record a whole sentence.",
     Reason.CLIPPED: "The recording is distorted by clipping. Lower the input level and try again.",
@@ -290,6 +295,8 @@ class AuditEntry:
     """The watched voices that matched, as long as they are watched."""
     requested_action: str | None = None
     """What a private attempt asked to do, until the speaker is deleted."""
+    call_id: str | None = None
+    """The call that it happened in, until the speaker is deleted."""
 
 
 class AuditFilter(TypedDict, total=False):
@@ -299,6 +306,7 @@ class AuditFilter(TypedDict, total=False):
     decision: str | None
     reason: str | None
     flagged: bool | None
+    call: str | None
     until: float | None
     """The latest time, in seconds since 1970."""
 
@@ -375,6 +383,9 @@ class CallEventKind(StrEnum):
     PROGRESS = "progress"
     DECISION = "decision"
     ALERT = "alert"
+    CLAIMED = "claimed"
+    SYNTHETIC = "synthetic"
+    WATCHLIST = "watchlist"
 
 
 @dataclass(frozen=True)
@@ -384,4 +395,64 @@ class CallEvent:
     """How far into the call."""
     speech_seconds: Seconds
     result: Result | None = None
-    """The decision; or, for an alert, the rejection that takes an accept back."""
+    """The decision on the claim, or the alert that took it back. None while that is open."""
+    genuineness: Result | None = None
+    watchlist_hits: tuple[WatchlistHit, ...] = ()
+
+
+class CallPhase(StrEnum):
+    ANNOUNCED = "announced"
+    LIVE = "live"
+    ENDED = "ended"
+    LOST = "lost"
+
+
+class CallState(StrEnum):
+    LISTENING = "listening"
+    VERIFIED = "verified"
+    NOT_VERIFIED = "not_verified"
+    LIKELY_SYNTHETIC = "likely_synthetic"
+    ON_WATCHLIST = "on_watchlist"
+
+
+@dataclass(frozen=True)
+class CallStatus:
+    """What is known of a call now."""
+
+    id: str
+    source: str
+    phase: CallPhase
+    state: CallState
+    message: str
+    """Why it is in that state."""
+    speaker: str | None
+    """Whom the caller claims to be."""
+    result: Result | None
+    """The decision on that claim, or the alert that took it back. None while it is open."""
+    genuineness: Result | None
+    watchlist_hits: tuple[WatchlistHit, ...]
+    enrolled_as: str | None
+    can_enroll: bool
+    can_watch: bool
+    """Whether enough of the voice is kept for each."""
+    seconds: Seconds
+    speech_seconds: Seconds
+    started_at: float
+    ended_at: float | None
+
+
+class CallAction(StrEnum):
+    CLAIM = "claim"
+    ENROLL = "enroll"
+    WATCH = "watch"
+
+
+@dataclass(frozen=True)
+class CallToken:
+    """The right to see one call, and to take the actions in `allow` on it."""
+
+    call_id: str
+    allow: tuple[CallAction, ...]
+    expires_at: float
+    token: str | None = None
+    """Given once, when it is made."""

@@ -66,6 +66,8 @@ class Settings(EnvironmentSettings):
     login_tries: int = Field(default=3, ge=1, le=10)
     watchlist_false_hit_rate: float = Field(default=0.001, ge=1e-6, le=0.1)
     private_threshold: float | None = Field(default=None, gt=0, le=1)
+    call_check_every: int = Field(default=3, ge=1, le=3)
+    ended_call_seconds: float = Field(default=900, ge=60, le=86_400)
     retention_days: float | None = Field(default=None, gt=0, le=36500)
 
     webhook_urls: Several[AnyHttpUrl] = Field(default=(), repr=False)

@@ -1,18 +1,15 @@
-import io
 from dataclasses import replace
 
-import av
 import numpy as np
 import pytest
-import soxr
 
-from bonavox import AudioError, Reason
-from bonavox.audio.live import Encoding, LiveAudio
-from bonavox.policy import call_decisions
-from bonavox.policy.claims import Claims
+from bonavox import Reason
+from bonavox.evidence.windows import WindowExaminer
+from bonavox.policy import call_monitor
+from bonavox.policy.reference import Reference
 from bonavox.spoof.detector import Finding
 from bonavox.store import history
-from support import audio, on_both_databases, pcm, silence, voice
+from support import audio, on_both_databases, pcm, voice
 
 OWNER = voice("owner-3", "owner-5")
 STRANGER = voice("neighbour-1", "neighbour-2", "neighbour-3", "neighbour-1")
@@ -24,28 +21,6 @@ def play(call, samples, *, end=True, chunk=3001):
         e for at in range(0, len(content), chunk) for e in call.feed(content[at : at + chunk])
     ]
     return [e for e in events + (call.end() if end else []) if e.kind != "progress"]
-
-
-def test_mu_law_is_decoded_as_ffmpeg_does():
-    codes = bytes(range(256)) * 125
-    with av.open(io.BytesIO(codes), format="mulaw", options={"sample_rate": "8000"}) as container:
-        expected = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
-    live = LiveAudio(Encoding.MU_LAW, 8000)
-    live.add(codes, last=True)
-    while live.step(last=True):
-        pass
-    assert np.allclose(live.samples, soxr.resample(expected / 32768, 8000, 16_000), atol=1e-4)
-    with pytest.raises(AudioError):
-        LiveAudio(Encoding.PCM, 100)
-
-
-@pytest.mark.slow
-def test_a_long_silence_is_not_kept():
-    live = LiveAudio(Encoding.PCM, 16_000)
-    live.add(pcm(np.concatenate([OWNER[:32_000], silence(60)])))
-    while live.step():
-        assert len(live.samples) <= 21 * 16_000
-    assert live.speech_seconds > 1.5
 
 
 def test_the_owner_is_accepted_early_and_the_call_cannot_be_replayed(auth):
@@ -77,7 +52,7 @@ def test_a_fake_that_takes_over_raises_an_alert(auth):
 def test_a_call_is_one_attempt_even_when_abandoned(auth):
     (decision,) = play(auth.call("owner"), STRANGER)
     assert Reason.DIFFERENT_SPEAKER in decision.result.reasons
-    assert [entry.action for entry in auth.audit_log(limit=3)] == ["call", *["call_look"] * 2]
+    assert [entry.action for entry in auth.audit_log(limit=4)] == ["call", *["call_look"] * 3]
     assert auth.export("owner").rejections == 1
     assert play(auth.call("owner"), STRANGER[: 16_000 * 6], end=False) == []
     assert auth.export("owner").rejections == 2
@@ -99,14 +74,16 @@ def test_a_fake_gets_no_second_look(auth):
     call = auth.call("owner", discreet=True)
     (decision,) = play(call, np.concatenate([voice("fake", "fake")[: 16_000 * 5], OWNER]))
     assert not decision.result
-    assert {entry.reasons for entry in auth.audit_log(limit=3)} == {auth.audit_log()[2].reasons}
+    looks = [entry for entry in auth.audit_log("owner") if entry.call_id == call.id]
+    assert len(looks) > 2
+    assert all("synthetic_speech" in entry.reasons for entry in looks)
 
 
 @pytest.mark.slow
 def test_the_looks_share_the_false_accept_rate(auth, monkeypatch):
-    rates, judge = [], Claims.judge
-    monkeypatch.setattr(Claims, "judge", lambda *given: rates.append(given[3]) or judge(*given))
-    play(auth.call("owner"), STRANGER)
+    rates, judge = [], Reference.judge
+    monkeypatch.setattr(Reference, "judge", lambda *given: rates.append(given[2]) or judge(*given))
+    play(auth.call("owner"), STRANGER[: 16_000 * 10])
     assert len(rates) == 3
     assert sum(rates) == pytest.approx(auth.settings.false_accept_rate)
 
@@ -127,16 +104,13 @@ def test_a_recording_that_takes_over_raises_an_alert(auth):
 
 @pytest.mark.slow
 def test_a_loudspeaker_that_takes_over_raises_an_alert(auth, monkeypatch):
-    call, examine = auth.call("owner"), auth.examiner.examine
+    call, genuineness = auth.call("owner"), WindowExaminer.genuineness
     assert play(call, voice("owner-3"), end=False)[0].result
 
-    def through_a_loudspeaker(*given, **how):
-        evidence = examine(*given, **how)
-        return replace(
-            evidence, genuineness=replace(evidence.genuineness, replay=Finding(-9, 0, 0))
-        )
+    def through_a_loudspeaker(*given):
+        return replace(genuineness(*given), replay=Finding(-9, 0, 0))
 
-    monkeypatch.setattr(auth.examiner, "examine", through_a_loudspeaker)
+    monkeypatch.setattr(WindowExaminer, "genuineness", through_a_loudspeaker)
     (alert,) = play(call, voice("owner-5", "owner-4", "owner-1"))
     assert (alert.result.reasons, alert.result.replay_score) == ((Reason.LOUDSPEAKER_REPLAY,), -9)
 
@@ -154,7 +128,7 @@ def test_the_end_of_an_accepted_call_is_remembered(auth):
 
 @pytest.mark.slow
 def test_a_long_call_is_remembered_and_pushes_out_no_accepted_recording(auth, monkeypatch):
-    monkeypatch.setattr(call_decisions, "_EARLY_WINDOWS", 0)
+    monkeypatch.setattr(call_monitor, "_EARLY_SECONDS", 0)
     monkeypatch.setattr(history, "KEPT_FINGERPRINTS", 2)
     assert auth.verify("owner", audio(voice("owner-4")))
     play(auth.call("owner"), OWNER)

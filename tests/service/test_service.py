@@ -115,7 +115,7 @@ def test_every_route_needs_a_live_key_with_a_scope(auth, url):
                 response = http.request(method, path, headers=headers)
                 assert response.status_code == 401, path
                 assert response.headers["content-type"] == "application/problem+json"
-            takes_token = path.split("/")[2] in ("login", "enrollment")
+            takes_token = path.split("/")[2] in ("login", "enrollment") or path.endswith("/token")
             expected = 200 if path == "/v1/key" else 401 if takes_token else 403
             assert http.request(method, path, headers=bearer(useless)).status_code == expected, path
         assert http.get("/metrics").status_code == 401

@@ -17,22 +17,30 @@ _CHUNKS_PER_BLOCK = 512
 _STATE_SHAPE = (1, 1, 128)
 
 
+class SpeechDetector:
+    """Hears one stream. Its state and the end of its last chunk carry over from run to run."""
+
+    def __init__(self) -> None:
+        self._hidden = self._cell = np.zeros(_STATE_SHAPE, np.float32)
+        self._context = np.zeros((1, _CONTEXT_SAMPLES), np.float32)
+
+    def probabilities(self, chunks: Floats, *, gain: float = 1.0) -> Floats:
+        """The probability of speech in each of the next [chunks, 512] samples at 16 kHz."""
+        probabilities = np.empty(len(chunks), np.float32)
+        for first in range(0, len(chunks), _CHUNKS_PER_BLOCK):
+            span = slice(first, first + _CHUNKS_PER_BLOCK)
+            block = chunks[span] * np.float32(gain)
+            tails = np.concatenate([self._context, block[:, -_CONTEXT_SAMPLES:]])
+            self._context = tails[-1:]
+            inputs = {"input": np.hstack([tails[:-1], block]), "h": self._hidden, "c": self._cell}
+            probabilities[span], self._hidden, self._cell = _network().run(inputs)
+        return probabilities
+
+
 def speech_probabilities(samples: Floats, *, gain: float = 1.0) -> Floats:
     """The probability of speech in each whole chunk of 512 samples at 16 kHz."""
-    count = len(samples) // CHUNK_SAMPLES
-    chunks = samples[: count * CHUNK_SAMPLES].reshape(count, CHUNK_SAMPLES)
-    probabilities = np.empty(count, np.float32)
-    # The LSTM's state and the end of the last chunk carry over from each block to the next.
-    hidden = cell = np.zeros(_STATE_SHAPE, np.float32)
-    context = np.zeros((1, _CONTEXT_SAMPLES), np.float32)
-    for first in range(0, count, _CHUNKS_PER_BLOCK):
-        span = slice(first, first + _CHUNKS_PER_BLOCK)
-        block = chunks[span] * np.float32(gain)
-        tails = np.concatenate([context, block[:, -_CONTEXT_SAMPLES:]])
-        context = tails[-1:]
-        inputs = {"input": np.hstack([tails[:-1], block]), "h": hidden, "c": cell}
-        probabilities[span], hidden, cell = _network().run(inputs)
-    return probabilities
+    chunks = samples[: len(samples) // CHUNK_SAMPLES * CHUNK_SAMPLES].reshape(-1, CHUNK_SAMPLES)
+    return SpeechDetector().probabilities(chunks, gain=gain)
 
 
 @cache

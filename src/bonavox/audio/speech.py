@@ -14,7 +14,7 @@ _MIN_RUN_CHUNKS = 4
 _MARGIN_CHUNKS = 2
 _CHUNKS_PER_BLOCK = 4096
 # Below one step of 24-bit audio there is only rounding noise to amplify.
-_SILENT_POWER = 2.0**-48
+SILENT_POWER = 2.0**-48
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,14 @@ class Speech:
     samples: Floats = field(repr=False)
     chunks: Integers = field(repr=False)
     """For each 512 samples, which chunk of the recording they came from."""
+
+    @classmethod
+    def levelled(cls, samples: Floats, chunks: Integers, powers: Floats) -> "Speech":
+        """Bring samples to the standard level, in place, given the power of each chunk."""
+        if len(chunks):
+            samples -= samples.mean(dtype=np.float64)
+            samples *= SPEECH_LEVEL / np.sqrt(powers.mean())
+        return cls(samples, chunks)
 
     @property
     def seconds(self) -> Seconds:
@@ -58,21 +66,22 @@ def find_speech(samples: Floats) -> Speech:
     for start in range(0, count, _CHUNKS_PER_BLOCK):
         block = slice(start, start + _CHUNKS_PER_BLOCK)
         powers[block] = chunks[block].var(axis=1)
-    audible = np.sort(powers[powers > _SILENT_POWER])
+    probabilities = speech_probabilities(samples, gain=detector_gain(powers))
+    kept = np.flatnonzero(spoken_chunks(probabilities) & (powers > SILENT_POWER))
+    return Speech.levelled(chunks[kept].ravel(), kept, powers[kept])
+
+
+def detector_gain(powers: Floats) -> float:
+    """The gain that suits the speech detector, for a recording whose chunks have these powers."""
+    audible = np.sort(powers[powers > SILENT_POWER])
     if len(audible) == 0:
-        return Speech(samples[:0], np.zeros(0, np.int64))
+        return 1.0
     # The level of the loudest stretches, which neither a click nor long silence moves far.
     loud = audible[-min(len(audible), max(8, len(audible) // 20))]
-    probabilities = speech_probabilities(samples, gain=2 * SPEECH_LEVEL / np.sqrt(loud))
-    kept = np.flatnonzero(_spoken_chunks(probabilities) & (powers > _SILENT_POWER))
-    speech = chunks[kept].ravel()
-    if len(kept):
-        speech -= speech.mean(dtype=np.float64)
-        speech *= SPEECH_LEVEL / np.sqrt(powers[kept].mean())
-    return Speech(speech, kept)
+    return float(2 * SPEECH_LEVEL / np.sqrt(loud))
 
 
-def _spoken_chunks(probabilities: Floats) -> Flags:
+def spoken_chunks(probabilities: Floats) -> Flags:
     edges = np.flatnonzero(np.diff(probabilities > _STOP_PROBABILITY, prepend=0, append=0))
     spoken = np.zeros(len(probabilities), bool)
     for start, stop in edges.reshape(-1, 2):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import Self, Unpack, cast
+from typing import Self, Unpack
 
 from bonavox._common.encoders import LATEST, EncoderName
 from bonavox._common.names import canonical_name
@@ -14,6 +14,8 @@ from bonavox._common.parallel import on_all_cores
 from bonavox.audio import Audio, Recording
 from bonavox.audio.decoding import as_list
 from bonavox.audio.live import Encoding, LiveAudio
+from bonavox.authenticator.call_desk import CallDesk
+from bonavox.authenticator.call_records import CallRecords, canonical_call_id
 from bonavox.authenticator.calls import Call
 from bonavox.authenticator.registry import Registry, canonical_consent, watched_key
 from bonavox.authenticator.verifier import Verifier, own_version, standard
@@ -21,26 +23,22 @@ from bonavox.evidence.examiner import MAX_VOICE_SECONDS, Examiner
 from bonavox.policy import redaction
 from bonavox.policy.challenges import Challenger, random_prompt
 from bonavox.policy.claims import Claims
-from bonavox.policy.decisions import cannot_judge, defences
+from bonavox.policy.decisions import cannot_judge
 from bonavox.policy.enrollment import Enroller
 from bonavox.results import (
     AuditEntry,
     AuditFilter,
     Challenge,
-    Decision,
     Enrollment,
     OptOut,
     PersonalData,
-    Reason,
     Result,
     Speaker,
     SpeakerCounts,
     WatchedVoice,
 )
 from bonavox.settings import Settings
-from bonavox.speaker.voiceprint import Voiceprint
 from bonavox.store import Store, Transaction
-from bonavox.store.speakers import Listed
 
 
 class Authenticator:
@@ -161,15 +159,34 @@ class Authenticator:
 
     def call(
         self,
-        name: str,
+        name: str | None = None,
         *,
+        call_id: str | None = None,
         encoding: Encoding | str = Encoding.PCM,
-        sample_rate: int = 16_000,
+        sample_rate: int | None = None,
+        source: str = "api",
+        announced: bool = False,
         discreet: bool = False,
     ) -> Call:
-        """Verify a live call as its raw mono samples arrive."""
-        audio = LiveAudio(cast("Encoding", encoding), sample_rate)
-        return Call(self.verifier, canonical_name(name), audio, discreet=discreet)
+        """Screen a live call as its raw mono samples arrive, and verify any claimed name.
+
+        With a name and no `call_id`, the call is a single claim, and is over once that fails.
+        With `announced`, the id must have been announced, and not have been opened since.
+        """
+        return Call(
+            self.verifier,
+            LiveAudio(encoding, sample_rate),
+            None if call_id is None else canonical_call_id(call_id),
+            None if name is None else canonical_name(name),
+            source=source,
+            announced=announced,
+            discreet=discreet,
+        )
+
+    @property
+    def calls(self) -> CallDesk:
+        """The calls that are under way or have just ended, whichever process hears them."""
+        return CallDesk(self.verifier)
 
     def watch(
         self, watchlist: str, name: str, audio: Audio, *, channel: int | None = None
@@ -183,20 +200,8 @@ class Authenticator:
         )
         if (retry := cannot_judge(evidence)) is not None:
             return retry
-        assert evidence.voice is not None
-        version, voiceprint = evidence.voice.encoder_version, evidence.voice.voiceprint
         with self.transaction() as transaction:
-            known = transaction.watchlists.get(*key)
-            transaction.set_encoder(version, if_unset=True)
-            if known is not None:
-                version = known.encoder_version
-                voiceprint = Voiceprint.from_bytes(known.voiceprint) + evidence.voice.voiceprint_by(
-                    version
-                )
-            transaction.watchlists.put(Listed(key, version, voiceprint.to_bytes()), self.clock())
-            transaction.audit.add("watch", None, self.clock())
-        seconds, ran = evidence.quality.speech_seconds, defences(evidence)
-        return Result(Decision.ACCEPT, (Reason.SPEECH_ADDED,), speech_seconds=seconds, defences=ran)
+            return self.registry.watch(transaction, key, evidence)
 
     def watched(self) -> list[WatchedVoice]:
         """List the voices on all watchlists."""
@@ -252,8 +257,13 @@ class Authenticator:
         self.registry.opt_in(name)
 
     def expire(self) -> int:
-        """Erase those not accepted within the retention period, and return how many."""
+        """Erase those not accepted within the retention period, and return how many.
+
+        Calls that are long over are erased too.
+        """
         erased = self.registry.expire()
+        with self.claims() as claims:
+            CallRecords(claims).expire()
         self.verifier.forget_erased()
         return erased
 

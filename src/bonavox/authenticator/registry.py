@@ -7,13 +7,18 @@ from typing import Unpack
 
 from bonavox._common.names import canonical_name
 from bonavox.errors import ConflictError, InputError, NotFoundError, UnknownSpeakerError
+from bonavox.evidence.records import Evidence
 from bonavox.policy.attempts import Attempts, expiry_cutoff, is_locked
+from bonavox.policy.decisions import defences
 from bonavox.results import (
     AuditEntry,
     AuditFilter,
+    Decision,
     Enrollment,
     OptOut,
     PersonalData,
+    Reason,
+    Result,
     Speaker,
     SpeakerCounts,
     SpeakerState,
@@ -22,6 +27,7 @@ from bonavox.results import (
 from bonavox.settings import Settings
 from bonavox.speaker.voiceprint import Voiceprint
 from bonavox.store import SpeakerRecord, Store, Transaction
+from bonavox.store.speakers import Listed
 
 _LEAST_SECONDS_NEEDED = 0.1
 
@@ -141,8 +147,24 @@ class Registry:
     ) -> list[AuditEntry]:
         if unknown := wanted.keys() - AuditFilter.__optional_keys__:
             raise InputError(f"The audit log has no filter named {unknown.pop()!r}.")
+        if call := wanted.get("call"):
+            wanted["call"] = canonical_name(call, "A call's id")
         with self.transaction() as transaction:
             return transaction.audit.entries(name and canonical_name(name), limit, before, **wanted)
+
+    def watch(self, transaction: Transaction, key: tuple[str, str], clip: Evidence) -> Result:
+        """Add speech that can be judged to a voice on a watchlist."""
+        assert clip.voice is not None
+        version, voiceprint = clip.voice.encoder_version, clip.voice.voiceprint
+        known = transaction.watchlists.get(*key)
+        transaction.set_encoder(version, if_unset=True)
+        if known is not None:
+            version = known.encoder_version
+            voiceprint = Voiceprint.from_bytes(known.voiceprint) + clip.voice.voiceprint_by(version)
+        transaction.watchlists.put(Listed(key, version, voiceprint.to_bytes()), self.clock())
+        transaction.audit.add("watch", None, self.clock())
+        seconds, ran = clip.quality.speech_seconds, defences(clip)
+        return Result(Decision.ACCEPT, (Reason.SPEECH_ADDED,), speech_seconds=seconds, defences=ran)
 
     def watched(self) -> list[WatchedVoice]:
         with self.transaction() as transaction:

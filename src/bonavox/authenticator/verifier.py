@@ -58,7 +58,7 @@ class Verifier:
         return standard(record)
 
     @contextmanager
-    def claims(self, *, discreet: bool = False, call_id: str | None = None) -> Iterator[Claims]:
+    def claims(self, *, discreet: bool = False) -> Iterator[Claims]:
         """Open a transaction, together with the rules that apply in it."""
         with one_blas_thread(), self.registry.transaction() as transaction:
             yield Claims(
@@ -68,7 +68,6 @@ class Verifier:
                 self.examiner.recogniser_for,
                 self.watched,
                 discreet,
-                call_id,
             )
 
     def flag_same_voice(self, name: str) -> tuple[str, ...]:

@@ -43,6 +43,11 @@ Encoding = Annotated[
 SampleRate = Annotated[
     int | None, typer.Option(metavar="HZ", help="Of audio without a header; PCM needs it.")
 ]
+ServiceUrl = Annotated[str, typer.Option("--url", envvar="BONAVOX_URL", help="The service.")]
+ApiKey = Annotated[
+    str, typer.Option("--key", envvar="BONAVOX_API_KEY", help="The service's API key.")
+]
+LOCAL_SERVICE = "http://127.0.0.1:8000"
 
 
 def sources(

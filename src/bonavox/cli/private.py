@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import bonavox
-from bonavox.cli.options import File, Files, Json, Name, sources
+from bonavox.cli.options import LOCAL_SERVICE, ApiKey, File, Files, Json, Name, ServiceUrl, sources
 from bonavox.cli.output import finish, print_json, print_result, progress_bar, reported_errors, say
 from bonavox.errors import InputError, missing_extra
 
@@ -24,15 +24,11 @@ commands = typer.Typer(
 )
 
 Url = Annotated[str, typer.Option(help="The other party.")]
-ServiceUrl = Annotated[str, typer.Option("--url", envvar="BONAVOX_URL", help="The service.")]
-ApiKey = Annotated[
-    str, typer.Option("--key", envvar="BONAVOX_API_KEY", help="The service's API key.")
-]
 Token = Annotated[str, typer.Option(envvar="BONAVOX_TOKEN", help="What the other party printed.")]
 DeviceFile = Annotated[Path, typer.Option(help="The file with this device's share of the key.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On loopback; 0 takes a free one.")]
 Queries = Annotated[int, typer.Option(min=1, help="How many to answer, since each tells a little.")]
-_SERVICE, _PARTY, _PORT = "http://127.0.0.1:8000", "http://127.0.0.1:8001", 8001
+_PARTY, _PORT = "http://127.0.0.1:8001", 8001
 
 
 @contextmanager
@@ -93,7 +89,7 @@ def enroll(
     device: DeviceFile,
     consent: Annotated[str, typer.Option(help="How the person agreed.")],
     key: ApiKey,
-    url: ServiceUrl = _SERVICE,
+    url: ServiceUrl = LOCAL_SERVICE,
 ) -> None:
     """Enroll with a service that has BONAVOX_PRIVATE_MODE on. It never gets the voice."""
     with _privately(), bonavox.Client(url, key) as client:
@@ -128,7 +124,7 @@ def verify(
     file: File,
     device: DeviceFile,
     key: ApiKey,
-    url: ServiceUrl = _SERVICE,
+    url: ServiceUrl = LOCAL_SERVICE,
     action: Annotated[str, typer.Option(help="What the answer is good for.")] = "login",
     as_json: Json = False,
 ) -> None:

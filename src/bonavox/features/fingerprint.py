@@ -1,5 +1,6 @@
 """Fingerprint a recording by its spectral peaks (Wang 2003). `copies` compares fingerprints."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -16,6 +17,7 @@ _TIME_REACH, _BIN_REACH = 5, 4
 _BLOCK_FRAMES = 4096
 
 _PAIRS_PER_PEAK = 10
+_LONGEST_PAUSE_FRAMES = 500
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,22 @@ class Fingerprint:
         """Keep only the peaks that lie in these chunks of the recording."""
         centres_ms = (self.peaks >> 8) * _HOP_MS + _WINDOW_MS // 2
         return type(self)(self.peaks[np.isin(centres_ms // chunk_ms, chunks)])
+
+    def spread(self, chunks: Integers, chunk_ms: int) -> Self:
+        """From speech without its pauses to the time line on which it had these chunks."""
+        places = ((self.peaks >> 8) * _HOP_MS + _WINDOW_MS // 2) // chunk_ms
+        return type(self)(self.peaks + ((chunks[places] - places) * chunk_ms // _HOP_MS << 8))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Fingerprint"]) -> Self:
+        """Join parts of one time line, in order. Long pauses shrink, to keep searches quick."""
+        peaks = np.concatenate([part.peaks for part in parts])
+        surplus = (np.diff(peaks >> 8, prepend=0) - _LONGEST_PAUSE_FRAMES).clip(min=0)
+        return cls(peaks - (surplus.cumsum() << 8))
+
+    @property
+    def digest(self) -> int:
+        return hash(self.to_bytes())
 
     def to_bytes(self) -> bytes:
         return self.peaks.astype("<u4").tobytes()

@@ -1,126 +1,168 @@
-"""Decide a live call, and monitor it once it is accepted.
+"""Decide a claim that was made in a live call.
 
-A call is one attempt. It is judged at a few points as its speech grows, and each is a "look".
+A claim is one attempt. It is judged at a few points as speech comes in, and each is a "look".
 """
 
 import math
-from collections import Counter
-from dataclasses import dataclass, field
+import uuid
+from collections import deque
+from collections.abc import Collection, Container
+from dataclasses import replace
 
-from bonavox.evidence.records import Evidence, Voice
+from bonavox.audio import Quality
+from bonavox.evidence.records import Evidence, Genuineness
+from bonavox.evidence.windows import Window, WindowExaminer
 from bonavox.policy.attempts import Charge
+from bonavox.policy.caller_voice import latest_voice
 from bonavox.policy.claims import Claims
 from bonavox.policy.decisions import cannot_judge, quality_problems
 from bonavox.policy.redaction import NOBODY
+from bonavox.policy.reuse import is_reused
 from bonavox.results import Decision, Reason, Result
+from bonavox.spoof.detector import Finding
 from bonavox.store import SpeakerRecord
 
-LOOK_SECONDS = (4.0, 7.0, 11.0)
-WINDOW_SECONDS = 3.0
-# Odds of 400 to 1 on another speaker. No own window of 480 in `speakers-dev` reaches it alone.
-_MIN_SPEAKER_SCORE = -6.0
-_SPOOFED_WINDOWS = 2
-# Later ones are kept apart, so that a long call cannot push out the starts of all earlier ones.
-_EARLY_WINDOWS = 20
+# A look takes in the latest 14 s, since more speech earns the detector no further trust.
+LOOK_WINDOWS = 4
+# By the number of windows heard, each look's share of the strangers and fakes that may pass.
+# Most is kept for the first look that has all the speech that it can use.
+LOOK_SHARES = {1: 0.12, 2: 0.08, 3: 0.08, LOOK_WINDOWS: 0.56, 8: 0.08, 16: 0.08}
+_NOT_ENROLLED = Result(Decision.REJECT, (Reason.NOT_ENROLLED,))
 
 
-@dataclass
-class CallDecider:
-    """Takes the looks at one call, until its decision is final."""
+class CallAttempt:
+    """Takes the looks at one claim, until its decision is final.
 
-    charge: Charge = field(default_factory=Charge)
-    """What stands for this call unless a later look accepts."""
-    _decided: bool = False
-    """Whether more speech can no longer change the answer."""
-    _looks: int = 0
-    _judged: Evidence | None = None
-    _hopeless: Result | None = None
+    Speech that cannot be judged is set aside, and uses up no look. A `patient` attempt waits for
+    better speech for as long as the call lasts.
+    """
 
-    def is_due(self, speech_seconds: float) -> bool:
-        """Whether the call holds enough speech for the next look."""
-        return speech_seconds >= LOOK_SECONDS[self._looks]
+    def __init__(self, examining: WindowExaminer, *, patient: bool) -> None:
+        self._examining, self._patient = examining, patient
+        self._recent: deque[tuple[Window, bool]] = deque(maxlen=LOOK_WINDOWS)
+        self._heard = self._looked_at = 0
+        self._obstacle = Evidence(Quality(0.0))
+        """The longest speech that was set aside. It explains a retry."""
+        self._charge = Charge()
+        self._decided = False
+        """Whether more speech can no longer change the answer."""
+        self._hopeless: Result | None = None
+        self._id = uuid.uuid4().hex
+        self.judged: list[Window] = []
+        """What the latest look took in."""
 
-    def to_judge(self, evidence: Evidence) -> Evidence:
-        """Choose this look's evidence or, if that cannot be judged, an earlier look's that could.
+    def hear(self, window: Window) -> None:
+        glance = self._glance(window)
+        usable = cannot_judge(glance) is None
+        self._recent.append((window, usable))
+        self._heard += usable
+        if not usable:
+            self._obstacle = max(glance, self._obstacle, key=lambda e: e.quality.speech_seconds)
 
-        The earlier look was counted, so its answer is the one to give.
+    @property
+    def is_due(self) -> bool:
+        return self._share(ended=False) > 0 or self._gives_up
+
+    @property
+    def speech_id(self) -> str:
+        """Shared by the looks that start at one window, so that the longest is remembered."""
+        return f"{self._id}-{self.judged[0].speech.chunks[0] if self.judged else 0}"
+
+    def examine(self, spoofing: Collection[Reason], *, ended: bool) -> Evidence:
+        """Gather the evidence for the next look, in a call that has shown these signs of spoofing.
+
+        Without new speech, an earlier look's is taken again, since that was counted.
         """
-        if cannot_judge(evidence) is None:
-            self._judged = evidence
-        return self._judged or evidence
+        usable = [window for window, is_usable in self._recent if is_usable]
+        self.judged = latest_voice(usable, self._examining.recogniser) or self.judged
+        if not self.judged:
+            return self._obstacle
+        evidence = self._examining.evidence(self.judged, self._share(ended=ended))
+        assert evidence.genuineness is not None
+        return replace(evidence, genuineness=_condemned(evidence.genuineness, spoofing))
 
     def look(
-        self, claims: Claims, record: SpeakerRecord | None, evidence: Evidence, *, ended: bool
+        self,
+        claims: Claims,
+        record: SpeakerRecord | None,
+        evidence: Evidence,
+        own_speech: Container[int],
+        *,
+        ended: bool,
     ) -> tuple[Result, bool]:
-        """Judge the call so far. Return the result, and whether it is final."""
-        self._looks += 1
-        last = ended or self._looks == len(LOOK_SECONDS)
-        result = NOBODY if record is None else self._judge(claims, record, evidence, last=last)
+        """Judge the claim. Return the result, and whether it is final.
+
+        `own_speech` has the digests of the call's own fingerprints, which are no sign of reuse.
+        """
+        rate = claims.settings.false_accept_rate * self._share(ended=ended)
+        last = ended or self._gives_up or self._heard >= max(LOOK_SHARES)
+        self._looked_at = self._heard
+        if record is None:
+            self._decided, result = True, NOBODY if claims.discreet else _NOT_ENROLLED
+        else:
+            result = self._judge(claims, record, evidence, own_speech, rate)
+        told = claims.as_counted(result, evidence).decision
+        last |= told is Decision.REJECT and self._heard >= LOOK_WINDOWS
         # An early refusal would tell a discreet caller that the speaker is locked.
         return result, last or bool(result) or (self._decided and not claims.discreet)
 
+    @property
+    def _gives_up(self) -> bool:
+        set_aside = sum(not is_usable for _, is_usable in self._recent)
+        return set_aside == LOOK_WINDOWS and not self._patient
+
+    def _share(self, *, ended: bool) -> float:
+        """What the next look may use: that of the looks that it stands for."""
+        reached = math.inf if ended or self._gives_up else self._heard
+        return sum(share for at, share in LOOK_SHARES.items() if self._looked_at < at <= reached)
+
+    def _glance(self, window: Window) -> Evidence:
+        """Just enough evidence to tell whether a window can be judged. A loop counts only once."""
+        if quality_problems(window.quality):
+            return Evidence(window.quality)
+        voice = self._examining.voice([window])
+        if is_reused(voice, (earlier.fingerprint for earlier, _ in self._recent)):
+            return Evidence(Quality(0.0))
+        voice = replace(voice, split=self._examining.split([window], thorough=False))
+        return Evidence(
+            replace(window.quality, speech_seconds=window.unlooped_seconds), None, voice
+        )
+
     def _judge(
-        self, claims: Claims, record: SpeakerRecord, evidence: Evidence, *, last: bool
+        self,
+        claims: Claims,
+        record: SpeakerRecord,
+        evidence: Evidence,
+        own_speech: Container[int],
+        rate: float,
     ) -> Result:
-        attempts, earlier = claims.attempts, self.charge
+        attempts, earlier = claims.attempts, self._charge
         attempts.withdraw(record, earlier)
         # Spoiling the rest of a call must not give the allowance back.
         inconclusive = earlier.inconclusive is not None
         if (refusal := attempts.refusal(record)) is not None:
             if earlier != Charge():
                 counted = Decision.RETRY if earlier.rejection is None else Decision.REJECT
-                self.charge = attempts.count(record, counted, inconclusive=inconclusive)
+                self._charge = attempts.count(record, counted, inconclusive=inconclusive)
             self._decided = True
             return refusal
-        # Each look is one more chance for a stranger, so they share the rate.
-        rate = claims.settings.false_accept_rate / len(LOOK_SECONDS)
-        found = claims.judge(record, evidence, rate) if self._hopeless is None else self._hopeless
+        if (found := self._hopeless) is None:
+            reference = claims.reference(record)
+            others = tuple(one for one in reference.fingerprints if one.digest not in own_speech)
+            found = replace(reference, fingerprints=others).judge(evidence, rate)
         # A fake gets no second look: only the voice, or poor audio, may improve with more speech.
         if found.decision is Decision.REJECT and found.reasons != (Reason.DIFFERENT_SPEAKER,):
             self._hopeless, self._decided = found, True
         result = claims.as_counted(found, evidence)
-        if last or cannot_judge(evidence) is None:
-            self.charge = claims.settle(record, evidence, result, inconclusive=inconclusive)
+        self._charge = claims.settle(record, evidence, result, inconclusive=inconclusive)
         return result
 
 
-@dataclass
-class CallMonitor:
-    """Checks each window of an accepted call for a change of speaker, a fake or reuse."""
+def _condemned(genuineness: Genuineness, spoofing: Collection[Reason]) -> Genuineness:
+    """What a call has shown once holds for all of it, however well its latest speech scores."""
 
-    windows: int = 0
-    spoofed_in_a_row: Counter[Reason] = field(default_factory=Counter)
-    doubt: float = 0.0
-    """The sum of the speaker scores, since it was last above zero."""
+    def marked(finding: Finding, reason: Reason) -> Finding:
+        return replace(finding, spoofed_below=math.inf) if reason in spoofing else finding
 
-    def alarm(self, claims: Claims, record: SpeakerRecord, evidence: Evidence) -> Result | None:
-        """The rejection that ends an accepted call, if this window of speech calls for one."""
-        voice, genuineness = evidence.voice, evidence.genuineness
-        if voice is None or genuineness is None:
-            return None
-        self.windows += 1
-        synthesis, replay = genuineness.synthesis, genuineness.replay
-        clear = not quality_problems(evidence.quality)
-        in_a_row = self.spoofed_in_a_row
-        findings = {Reason.SYNTHETIC_SPEECH: synthesis, Reason.LOUDSPEAKER_REPLAY: replay}
-        for reason, finding in findings.items():
-            # A long genuine call has a bad window by chance.
-            spoofed = finding is not None and finding.margin + math.log(self.windows) < 0
-            in_a_row[reason] = in_a_row[reason] + 1 if spoofed and clear else 0
-        reference = claims.reference(record)
-        score = reference.match(voice).score
-        self.doubt = min(self.doubt + score, 0.0)
-        alarms = {
-            Reason.SPEAKER_CHANGED: not self.doubt >= _MIN_SPEAKER_SCORE,
-            **{reason: count >= _SPOOFED_WINDOWS for reason, count in in_a_row.items()},
-            Reason.REUSED_RECORDING: reference.has_heard(voice),
-        }
-        self.remember(claims, record, voice)
-        if (first := next((reason for reason, due in alarms.items() if due), None)) is None:
-            return None
-        scores = score, synthesis.score, replay.score if replay else None
-        return Result(Decision.REJECT, (first,), *scores, speaker=record.name)
-
-    def remember(self, claims: Claims, record: SpeakerRecord, voice: Voice) -> None:
-        early = self.windows <= _EARLY_WINDOWS
-        claims.remember(record, voice, "accepted" if early else "late_in_call")
+    replay = genuineness.replay and marked(genuineness.replay, Reason.LOUDSPEAKER_REPLAY)
+    return Genuineness(marked(genuineness.synthesis, Reason.SYNTHETIC_SPEECH), replay)

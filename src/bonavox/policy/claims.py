@@ -38,7 +38,7 @@ class Claims:
     discreet: bool = False
     """Whether the caller is told no more than `redaction` allows."""
     call_id: str | None = None
-    """Shared by the looks of one call, which all hear its beginning and are no reuse of it."""
+    """Shared by the looks at a call that begin with the same speech. The latest is remembered."""
 
     @property
     def attempts(self) -> Attempts:
@@ -122,12 +122,12 @@ class Claims:
         return True
 
     def match(self, record: SpeakerRecord, voice: Voice) -> SpeakerMatch:
-        return self._voice_of(record).match(voice)
+        return self.voice_of(record).match(voice)
 
     def reference(self, record: SpeakerRecord) -> Reference:
         known = self.transaction.history.fingerprints(record, except_call=self.call_id)
         fingerprints = tuple(map(Fingerprint.from_bytes, known))
-        return replace(self._voice_of(record), fingerprints=fingerprints)
+        return replace(self.voice_of(record), fingerprints=fingerprints)
 
     def conclude(
         self, action: str, record: SpeakerRecord | None, evidence: Evidence, result: Result
@@ -158,7 +158,7 @@ class Claims:
         fingerprint = voice.fingerprint.to_bytes()
         self.transaction.history.add_fingerprint(record, fingerprint, kind, self.call_id)
 
-    def _voice_of(self, record: SpeakerRecord) -> Reference:
+    def voice_of(self, record: SpeakerRecord) -> Reference:
         recogniser = self.recogniser_for(record.encoder_version)
         return Reference(recogniser, Voiceprint.from_bytes(record.voiceprint))
 

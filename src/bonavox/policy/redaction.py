@@ -36,9 +36,9 @@ def redact(result: Result, evidence: Evidence) -> Result:
     )
 
 
-def redact_alert(alarm: Result, name: str) -> Result:
+def redact_alert(alarm: Result) -> Result:
     """Keep only the decision and reasons of the rejection that ends an accepted call."""
-    return Result(alarm.decision, alarm.reasons, speaker=name)
+    return Result(alarm.decision, alarm.reasons)
 
 
 def as_told(result: Result, evidence: Evidence) -> Result:

@@ -34,7 +34,15 @@ from bonavox.errors import (
 from bonavox.service.context import Service, needs
 from bonavox.service.gateway import Gateway, problem_response
 from bonavox.service.problems import MEDIA_TYPE, Problem, to_problem
-from bonavox.service.routes import calls, decisions, logins, self_enrollments, speakers, watchlists
+from bonavox.service.routes import (
+    call_audio,
+    calls,
+    decisions,
+    logins,
+    self_enrollments,
+    speakers,
+    watchlists,
+)
 from bonavox.service.settings import ServiceSettings
 from bonavox.service.tokens import token_rates
 from bonavox.store.fallback import warn_of_fallback
@@ -69,7 +77,7 @@ def create_app(auth: Authenticator, settings: ServiceSettings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.token_rates = service, token_rates()
-    for routes in (speakers, decisions, logins, self_enrollments, watchlists, calls):
+    for routes in (speakers, decisions, logins, self_enrollments, watchlists, calls, call_audio):
         app.include_router(routes.router, prefix="/v1")
     if settings.private_mode:
         with missing_extra("private"):
@@ -125,7 +133,7 @@ def _add_pages(app: FastAPI, service: Service) -> None:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     sweeping = asyncio.create_task(_sweep(service))
-    async with service.webhooks.running():
+    async with service.webhooks.running(), service.calls.running():
         yield
     sweeping.cancel()
     service.workers.close()

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bonavox._common.parallel import core_count, worker_pool
 from bonavox.errors import RateLimitError, ServiceError
@@ -46,9 +47,22 @@ class Workers:
         threads = core_count() + 1
         self._pool = worker_pool(threads)
         self.places = Allowance(threads + max_waiting, "recordings waiting")
+        self._submitted: dict[Future[Any], float] = {}
 
     async def run(self, work: Callable[[], _Outcome]) -> _Outcome:
-        return await asyncio.wrap_future(self._pool.submit(work))
+        future = self._pool.submit(work)
+        self._submitted[future] = time.monotonic()
+        try:
+            return await asyncio.wrap_future(future)
+        finally:
+            del self._submitted[future]
+
+    @property
+    def longest_wait(self) -> float:
+        """For how many seconds the oldest work has been waiting for a thread."""
+        now = time.monotonic()
+        waiting = (at for one, at in self._submitted.items() if not (one.running() or one.done()))
+        return now - next(waiting, now)
 
     def close(self) -> None:
         self._pool.shutdown()

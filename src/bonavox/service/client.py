@@ -1,8 +1,10 @@
 """Call a Bonavox service, and get the library's own results and errors back."""
 
 import io
+import json
 import os
 import ssl
+import uuid
 import wave
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,10 +22,12 @@ from bonavox._common.names import canonical_name
 from bonavox.audio import SAMPLE_RATE, Audio, RawAudio, Recording
 from bonavox.audio.decoding import as_list
 from bonavox.audio.headerless import BY_ENDING, ending_of
-from bonavox.errors import AudioError, BonavoxError, RateLimitError, ServiceError
+from bonavox.errors import AudioError, BonavoxError, ConflictError, RateLimitError, ServiceError
 from bonavox.results import (
     AuditEntry,
     CallEvent,
+    CallStatus,
+    CallToken,
     Challenge,
     Enrollment,
     Login,
@@ -102,10 +106,22 @@ class Client:
 
     @contextmanager
     def call(
-        self, name: str, *, encoding: str = "pcm_s16le", sample_rate: int | None = None
+        self,
+        name: str | None = None,
+        *,
+        call_id: str | None = None,
+        encoding: str = "pcm_s16le",
+        sample_rate: int | None = None,
     ) -> Iterator["RemoteCall"]:
+        """Stream a live call. With a name and no id, it is a single claim, as in the library."""
         query = _given(encoding=encoding, sample_rate=sample_rate)
-        url = self._http.build_request("GET", of_speaker(name, "call"), params=query).url
+        if name is not None and call_id is None:
+            path = of_speaker(name, "call")
+        else:
+            call_id = str(uuid.uuid4()) if call_id is None else call_id
+            path = _of_call(call_id, "audio")
+            query |= _given(speaker=None if name is None else canonical_name(name))
+        url = self._http.build_request("GET", path, params=query).url
         try:
             connection = connect(
                 f"ws{str(url).removeprefix('http')}",
@@ -118,7 +134,11 @@ class Client:
         except OSError as error:
             raise ServiceError(f"Cannot reach the service: {error}.") from None
         with connection:
-            yield RemoteCall(connection)
+            yield RemoteCall(connection, self.calls, call_id)
+
+    @property
+    def calls(self) -> "RemoteCalls":
+        return RemoteCalls(self)
 
     def speaker(self, name: str) -> Speaker:
         return self.ask(Speaker, "GET", of_speaker(name))
@@ -201,19 +221,60 @@ class Client:
         return self.ask(Result, "POST", path, body, **query, **declared)
 
 
+class RemoteCalls:
+    """The service's calls, by their ids. Its methods are those of the library's `calls`."""
+
+    def __init__(self, client: Client) -> None:
+        self._ask = client.ask
+
+    def announce(self, call_id: str | None = None, *, speaker: str | None = None) -> CallStatus:
+        return self._ask(CallStatus, "POST", "calls", _json(id=call_id, speaker=speaker))
+
+    def get(self, call_id: str) -> CallStatus:
+        return self._ask(CallStatus, "GET", _of_call(call_id))
+
+    def recent(
+        self, *, live: bool = False, before: float | None = None, limit: int = 100
+    ) -> list[CallStatus]:
+        return self._ask(list[CallStatus], "GET", "calls", live=live, before=before, limit=limit)
+
+    def claim(self, call_id: str, name: str) -> CallStatus:
+        return self._ask(CallStatus, "PUT", _of_call(call_id, "speaker"), _json(name=name))
+
+    def enroll(self, call_id: str, name: str, *, consent: str) -> Enrollment:
+        body = _json(name=name, consent=consent)
+        return self._ask(Enrollment, "POST", _of_call(call_id, "enroll"), body)
+
+    def watch(self, call_id: str, watchlist: str, name: str) -> Result:
+        body = _json(watchlist=watchlist, name=name)
+        return self._ask(Result, "POST", _of_call(call_id, "watch"), body)
+
+    def token(self, call_id: str, *, allow: Iterable[str] = ()) -> CallToken:
+        """Make a token that shows this call alone, and allows `claim`, `enroll` or `watch`."""
+        return self._ask(CallToken, "POST", _of_call(call_id, "tokens"), _json(allow=list(allow)))
+
+
 class RemoteCall:
     """A live call to the service.
 
     Like the library's `Call`, but an event comes back with a later `feed`, or with `end`.
     """
 
-    def __init__(self, connection: ClientConnection) -> None:
-        self._connection = connection
+    def __init__(
+        self, connection: ClientConnection, calls: RemoteCalls, call_id: str | None
+    ) -> None:
+        self._connection, self._calls, self.id = connection, calls, call_id
         self.result: Result | None = None
         self.over = False
 
     def feed(self, chunk: bytes) -> list[CallEvent]:
         return self._exchange([chunk[at : at + 2**16] for at in range(0, len(chunk), 2**16)], 0)
+
+    def claim(self, name: str) -> list[CallEvent]:
+        if self.id is None:
+            raise ConflictError("This call was opened for one name. Open calls by their id.")
+        self.result = self._calls.claim(self.id, name).result
+        return self.feed(b"")
 
     def end(self) -> list[CallEvent]:
         return self._exchange(["end"], None)
@@ -226,8 +287,7 @@ class RemoteCall:
         try:
             while True:
                 events.append(TypeAdapter(CallEvent).validate_json(self._connection.recv(timeout)))
-                if events[-1].result is not None:
-                    self.result = events[-1].result
+                self.result = events[-1].result
         except TimeoutError:
             pass
         except ConnectionClosedOK:
@@ -245,6 +305,14 @@ def of_speaker(name: str, *action: str) -> str:
 
 def _of_watched(watchlist: str, name: str) -> str:
     return f"watchlists/{segment(watchlist)}/voices/{segment(name)}"
+
+
+def _of_call(call_id: str, *action: str) -> str:
+    return "/".join(["calls", segment(canonical_name(call_id, "A call's id")), *action])
+
+
+def _json(**fields: object) -> bytes:
+    return json.dumps(fields).encode()
 
 
 def segment(text: str) -> str:

@@ -20,6 +20,7 @@ from bonavox.audio.headerless import as_declared
 from bonavox.authenticator import Authenticator
 from bonavox.errors import AccessError, InputError
 from bonavox.service.capacity import Allowance, RateLimiter, Workers
+from bonavox.service.live_calls import LiveCalls
 from bonavox.service.problems import ForbiddenError, TooLargeError, TooSlowError
 from bonavox.service.settings import ServiceSettings
 from bonavox.service.telemetry import Metrics
@@ -45,10 +46,10 @@ class Service:
         self.workers, self.metrics = Workers(settings.max_waiting), Metrics()
         self.rates = RateLimiter(settings.requests_per_minute)
         self.uploads = Allowance(_UPLOADS_HELD * self.max_body_bytes, "uploads under way")
-        self.calls = Allowance(settings.max_calls, "live calls")
+        self.calls = LiveCalls(auth, settings, self.metrics)
         self.webhooks = Webhooks(auth, settings.webhook_secrets, self.metrics.registry)
         self.metrics.waiting.set_function(lambda: self.workers.places.used)
-        self.metrics.calls.set_function(lambda: self.calls.used)
+        self.metrics.calls.set_function(lambda: self.calls.places.used)
 
     def counting(self, action: str, auth: Authenticator) -> Authenticator:
         """Have the metrics count each result's true reasons, whatever the caller may see."""

@@ -19,6 +19,10 @@ class TooSlowError(errors.ServiceError):
     """A body stopped arriving."""
 
 
+class CallLimitError(errors.ServiceError):
+    """A live call is too long, or its audio stopped arriving."""
+
+
 @dataclass(frozen=True)
 class Problem:
     type: str

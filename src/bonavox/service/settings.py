@@ -29,7 +29,8 @@ class ServiceSettings(EnvironmentSettings):
     idle_seconds: float = Field(default=30, gt=0, le=3600)
     requests_per_minute: int = Field(default=3000, ge=1)
     max_waiting: int = Field(default=32, ge=0)
-    max_calls: int = Field(default=16, ge=0)
+    max_calls: int | None = Field(default=None, ge=0)
+    max_hold_seconds: float = Field(default=900, gt=0, le=86_400)
     max_call_seconds: float = Field(default=7200, ge=1)
     allowed_origins: Annotated[list[_Origin], NoDecode] = Field(default_factory=list)
     private_mode: bool = False

@@ -21,6 +21,8 @@ def _conditions(wanted: AuditFilter) -> Iterator[ColumnElement[bool]]:
         yield log.decision == decision
     if reason := wanted.get("reason"):
         yield (" " + log.reasons + " ").contains(f" {reason} ", autoescape=True)
+    if call := wanted.get("call"):
+        yield log.call_id == call
     if (flagged := wanted.get("flagged")) is not None:
         yield log.flagged == flagged
     if (until := wanted.get("until")) is not None:
@@ -30,6 +32,8 @@ def _conditions(wanted: AuditFilter) -> Iterator[ColumnElement[bool]]:
 class AuditLog:
     def __init__(self, session: Session, actor: str | None) -> None:
         self._session, self._execute, self._actor = session, session.connection.execute, actor
+        self.call_id: str | None = None
+        """The call that the next entries belong to."""
 
     def add(
         self, action: str, speaker_id: str | None, now: float, result: Result | None = None
@@ -63,7 +67,7 @@ class AuditLog:
             AuditEntry(
                 *(row.time, row.action, row.name, row.decision, tuple(row.reasons.split())),
                 *(row.speaker_score, row.bonafide_score, row.challenged, row.flagged),
-                *(row.actor, row.id, self._hits(row), self._requested_action(row)),
+                *(row.actor, row.id, self._hits(row), self._requested_action(row), row.call_id),
             )
             for row in self._execute(query.order_by(audit_log.c.id.desc()).limit(limit)).all()
         ]
@@ -72,6 +76,7 @@ class AuditLog:
         self, action: str, speaker_id: str | None, now: float, result: Result | None
     ) -> dict[str, object]:
         entry = {"time": now, "action": action, "speaker_id": speaker_id, "actor": self._actor}
+        entry["call_id"] = self.call_id
         if result is None:
             return {**entry, "reasons": ""}
         scores = [(self._watched_id(hit), hit.score) for hit in result.watchlist_hits]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, Table, delete, func, insert, select, text, union
+from sqlalchemy import Connection, Table, delete, func, insert, select, text, union, update
 
 from bonavox.errors import InputError, StoreError
 from bonavox.settings import Settings
@@ -17,8 +17,9 @@ from bonavox.store.engines import keys_file_of, open_database, sqlite_database
 from bonavox.store.transaction import Transaction
 
 _ROWS_PER_BATCH = 1000
-# No backup may make a spent challenge or token fresh, or send an old webhook again.
-_NEVER_COPIED = (schema.challenges, schema.token_flows, schema.outbox)
+# No backup may make a spent challenge or token fresh, keep a caller's voice, or send an old
+# webhook again.
+_NEVER_COPIED = (schema.challenges, schema.token_flows, schema.calls, schema.outbox)
 _COPIED = [table for table in schema.metadata.sorted_tables if table not in _NEVER_COPIED]
 _KEYS_MARK = 0x42564B42
 
@@ -135,6 +136,10 @@ def _drop_erased(connection: Connection) -> None:
         if "speaker_id" in table.c and table is not schema.audit_log:
             orphaned = table.c.speaker_id.not_in(select(speakers.c.id))
             connection.execute(delete(table).where(orphaned))
+    # The telephone system knows who made a call, so its id would name an erased speaker.
+    log = schema.audit_log
+    erased = log.c.speaker_id.is_not(None), log.c.speaker_id.not_in(keyed)
+    connection.execute(update(log).where(*erased).values(call_id=None))
 
 
 def _copy(table: Table, source: Connection, target: Connection) -> None:

@@ -90,6 +90,7 @@ class Store:
             key = self._key_file.next(old)
             transaction.speakers.rewrap(key)
             transaction.watchlists.rewrap(key)
+            transaction.calls.rewrap(key)
             transaction.webhooks.rewrap(key)
             check = key_check(key, transaction.tenant)
             transaction.connection.execute(update(schema.key_store).values(master_key_check=check))

@@ -130,6 +130,30 @@ outbox = Table(
     schema=KEY_SCHEMA,
 )
 
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("started_at", Double, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("phase", String, nullable=False),
+    Column("source", String, nullable=False),
+    Column("issuer", String),
+    Column("stream", String),
+    Column("seconds", Double, nullable=False),
+    Column("speech_seconds", Double, nullable=False),
+    Column("speaker", String),
+    Column("claims", Integer, nullable=False),
+    Column("discreet", Boolean, nullable=False),
+    Column("takes_claims", Boolean, nullable=False),
+    Column("enrolled_as", String),
+    Column("keeps_voice", Boolean, nullable=False),
+    Column("wrapped_key", LargeBinary, nullable=False),
+    Column("sealed_findings", LargeBinary, nullable=False),
+    Column("sealed_voice", LargeBinary),
+    schema=KEY_SCHEMA,
+)
+
 store = Table(
     "store",
     metadata,
@@ -211,7 +235,9 @@ audit_log = Table(
     Column("flagged", Boolean, nullable=False, server_default=false()),
     Column("watched_scores", String),
     Column("sealed_requested_action", LargeBinary),
+    Column("call_id", String),
     Index("audit_log_by_speaker", "speaker_id", "id"),
+    Index("audit_log_by_call", "call_id"),
     Index("audit_log_by_action", "action", "id"),
 )
 

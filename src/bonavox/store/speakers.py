@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Row, bindparam, delete, func, insert, select, update
 
 from bonavox.results import Consent, OptOut, SpeakerCounts, SpeakerState
+from bonavox.store.calls import Calls
 from bonavox.store.schema import (
     ERASED_WITH_SPEAKER,
     audit_log,
@@ -199,7 +200,11 @@ class Speakers:
         self._session.lock(name)
         named = select(speaker_keys.c.speaker_id).where(speaker_keys.c.name == name)
         speaker_id: str | None = self._execute(named).scalar()
+        Calls(self._session).forget(name)
         if speaker_id is not None:
+            # The telephone system knows who made a call, so its id would name the speaker.
+            logged = audit_log.c.speaker_id == speaker_id, audit_log.c.call_id.is_not(None)
+            self._execute(update(audit_log).where(*logged).values(call_id=None))
             for table in ERASED_WITH_SPEAKER:
                 self._execute(delete(table).where(table.c.speaker_id == speaker_id))
             self._execute(delete(speakers).where(speakers.c.id == speaker_id))

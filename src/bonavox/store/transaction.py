@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Row, update
 
 from bonavox.store.api_keys import ApiKeys
 from bonavox.store.audit import AuditLog
+from bonavox.store.calls import Calls
 from bonavox.store.challenges import Challenges
 from bonavox.store.history import History
 from bonavox.store.schema import store
@@ -31,7 +32,7 @@ class Transaction:
         self.challenges, self.watchlists = Challenges(session), Watchlists(session)
         self.api_keys, self.audit = ApiKeys(session), AuditLog(session, actor)
         self.token_flows = TokenFlows(session)
-        self.webhooks = Outbox(session)
+        self.calls, self.webhooks = Calls(session), Outbox(session)
 
     def set_encoder(self, version: str, *, if_unset: bool = False) -> None:
         change = update(store).values(encoder=version)

@@ -146,6 +146,7 @@ def audit_log(
     decision: Decision | None = None,
     reason: Reason | None = None,
     flagged: Annotated[bool | None, Query(description="The voice was on a watchlist.")] = None,
+    call: Annotated[str | None, Query(description="A call's id.")] = None,
     until: Annotated[
         float | None, Query(allow_inf_nan=False, description="In seconds since 1970.")
     ] = None,
@@ -159,5 +160,6 @@ def audit_log(
         decision=decision,
         reason=reason,
         flagged=flagged,
+        call=call,
         until=until,
     )

@@ -62,3 +62,28 @@ def upgrade() -> None:
         ("token_flows_by_time", "token_flows", ["expires_at"]),
     ):
         op.create_index(index, table, columns, schema="keys", if_not_exists=True)
+
+    op.create_table(
+        "calls",
+        Column("id", String, primary_key=True),
+        Column("started_at", Double, nullable=False),
+        Column("seen_at", Double, nullable=False),
+        Column("phase", String, nullable=False),
+        Column("source", String, nullable=False),
+        Column("issuer", String),
+        Column("stream", String),
+        Column("seconds", Double, nullable=False),
+        Column("speech_seconds", Double, nullable=False),
+        Column("speaker", String),
+        Column("claims", Integer, nullable=False),
+        Column("discreet", Boolean, nullable=False),
+        Column("takes_claims", Boolean, nullable=False),
+        Column("enrolled_as", String),
+        Column("keeps_voice", Boolean, nullable=False),
+        Column("wrapped_key", LargeBinary, nullable=False),
+        Column("sealed_findings", LargeBinary, nullable=False),
+        Column("sealed_voice", LargeBinary),
+        schema="keys",
+    )
+    op.add_column("audit_log", Column("call_id", String))
+    op.create_index("audit_log_by_call", "audit_log", ["call_id"])
