@@ -17,6 +17,7 @@ from bonavox.store.schema import (
     opt_outs,
     speaker_keys,
     speakers,
+    token_flows,
 )
 from bonavox.store.sealing import new_key, seal, unseal
 from bonavox.store.searching import contains
@@ -198,6 +199,7 @@ class Speakers:
     def erase(self, name: str) -> str | None:
         """Erase a speaker and return their id. It opens nothing, so a damaged record goes too."""
         self._session.lock(name)
+        self._execute(delete(token_flows).where(token_flows.c.name == name))
         named = select(speaker_keys.c.speaker_id).where(speaker_keys.c.name == name)
         speaker_id: str | None = self._execute(named).scalar()
         Calls(self._session).forget(name)
