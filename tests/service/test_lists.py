@@ -4,6 +4,7 @@ import io
 import wave
 
 import pytest
+from crowds import copy_owner
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -16,23 +17,13 @@ from support import likeness, new_key, on_both_databases, pcm, sample, stereo, v
 NAMES = ["Émile", "emil", "ИВАН", "Steve", "Eve", "50%", "a_b", "a*b", "[x]", "a?", "a\\b", "^.$"]
 
 
-def add(auth, name, **fields):
-    """A copy of the owner under another name."""
-    with auth.transaction() as transaction:
-        owner = transaction.speakers.get("owner")
-        record = transaction.speakers.add(name, owner.encoder_version, auth.clock())
-        vars(record).update({"voiceprint": owner.voiceprint, "enrolled_at": 1.0} | fields)
-        transaction.speakers.save(record)
-
-
 def names(found):
     return [entry.name for entry in found]
 
 
 @on_both_databases
 def test_a_search_finds_any_part_of_a_name_in_any_case(auth):
-    for name in NAMES:
-        add(auth, name)
+    copy_owner(auth, *NAMES)
 
     @given(st.sampled_from(NAMES), st.integers(0, 4), st.integers(1, 5), st.booleans())
     @settings(suppress_health_check=list(HealthCheck), max_examples=60)
@@ -49,10 +40,10 @@ def test_a_search_finds_any_part_of_a_name_in_any_case(auth):
 
 @on_both_databases
 def test_each_name_is_in_one_state_and_a_lock_runs_out(auth, clock):
-    add(auth, "half", enrolled_at=None)
-    add(auth, "half and locked", enrolled_at=None, locked_until=clock.now + 60)
-    add(auth, "paused", paused_until=clock.now + 60)
-    add(auth, "spent", needs_unlock=True)
+    copy_owner(auth, "half", enrolled_at=None)
+    copy_owner(auth, "half and locked", enrolled_at=None, locked_until=clock.now + 60)
+    copy_owner(auth, "paused", paused_until=clock.now + 60)
+    copy_owner(auth, "spent", needs_unlock=True)
     auth.opt_out("half gone")
     auth.opt_out("gone")
     assert auth.count_speakers() == SpeakerCounts(enrolled=1, incomplete=1, locked=3, opted_out=2)
@@ -107,7 +98,7 @@ def test_a_name_that_is_taken_while_the_models_run_is_refused_too(auth, monkeypa
     examine = auth.examiner.examine
 
     def slowly(*arguments, **options):
-        add(auth, "new")
+        copy_owner(auth, "new")
         return examine(*arguments, **options)
 
     monkeypatch.setattr(auth.examiner, "examine", slowly)

@@ -1,0 +1,365 @@
+"""The console in real Chromium. All tests share one browser and one service."""
+
+import re
+import shutil
+import wave
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from browsers import new_page, running_chromium, snap
+from crowds import copy_owner
+from playwright.sync_api import Page, expect
+
+from bonavox import Authenticator, Reason, Settings
+from bonavox.audio import Recording
+from servers import service_in_thread
+from support import ANSWER, CALLER_ENROLLMENT, new_key, pcm, rig, sample, silence, voice
+
+pytestmark = pytest.mark.slow
+
+PHONE = {"width": 360, "height": 640}
+MARKUP = '<img src=x onerror="alert(1)">/?#%\''
+# Notes every track of the microphone that a page is given.
+WATCH_MICROPHONE = """window.tracks = [];
+const ask = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+navigator.mediaDevices.getUserMedia = async (wishes) => {
+    const stream = await ask(wishes);
+    tracks.push(...stream.getTracks());
+    return stream;
+};"""
+
+
+def write_wav(path, samples):
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 16_000, 0, "NONE", ""))
+        file.writeframes(pcm(samples))
+    return path
+
+
+@dataclass
+class Console:
+    page: Page
+    auth: Authenticator
+    url: str
+
+    def open(self, address, *scopes):
+        self.page.goto(f"{self.url}/#{address}")
+        self.enter("API key", new_key(self.auth, *scopes))
+
+    def enter(self, label, text):
+        self.page.get_by_label(label, exact=True).locator("visible=true").fill(text)
+        self.page.keyboard.press("Enter")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def link(self, name):
+        return self.page.get_by_role("link", name=name, exact=True)
+
+    def choose(self, *files):
+        self.page.locator("section:visible input[type=file]").set_input_files(files)
+
+    def notice(self, title):
+        return self.page.locator(".notice:visible", has_text=re.compile(re.escape(title))).first
+
+    def rows(self):
+        return self.page.locator("tbody tr:visible")
+
+    def begin_enrolling(self, name):
+        self.enter("Name", name)
+        self.page.get_by_label(f"{name} agrees").check()
+
+    def hold_next(self, pattern):
+        """Keep the next such request on its way. Calling what is returned lets it through."""
+        held = []
+        self.page.route(re.compile(pattern), lambda route: held.append(route), times=1)
+
+        def release():
+            while not held:
+                self.page.wait_for_timeout(10)
+            held[0].continue_()
+
+        return release
+
+    def record(self, seconds):
+        self.button("Record").click()
+        timer = self.page.locator("section:visible .timer")
+        expect(timer).to_have_text(re.compile(rf"0:(0[{seconds}-9]|[1-5]\d)"))
+
+    def microphone_states(self):
+        return self.page.evaluate("tracks.map((track) => track.readyState)")
+
+    def fits_the_screen(self):
+        return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    answer = np.concatenate([silence(0.3), Recording.load(ANSWER).mono()])
+    with running_chromium(write_wav(tmp_path_factory.mktemp("mic") / "a.wav", answer)) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, _backed_up):
+    home = tmp_path_factory.mktemp("console") / "home"
+    shutil.copytree(_backed_up("owner", sample("owner-1"), sample("owner-2")), home)
+    with Authenticator(Settings(home=home)) as auth, service_in_thread(auth) as url:
+        yield auth, url
+
+
+@pytest.fixture
+def console(browser, service):
+    auth, url = service
+    with new_page(browser, url, viewport={"width": 1200, "height": 800}) as page:
+        page.add_init_script(WATCH_MICROPHONE)
+        yield Console(page, auth, url)
+    with auth.transaction() as transaction:
+        for speaker in transaction.speakers.listed_keys() - {("owner",)}:
+            transaction.speakers.erase(*speaker)
+    for speaker in auth.speakers(state="incomplete"):
+        auth.delete(speaker.name)
+    for watched in auth.watched():
+        auth.unwatch(watched.watchlist, watched.name)
+
+
+def test_a_person_enrolls_and_is_accepted_under_their_own_name(console, tmp_path):
+    page, auth = console.page, console.auth
+    speech = np.concatenate([Recording.load(clip).mono() for clip in CALLER_ENROLLMENT])
+    console.open("enroll")
+    console.begin_enrolling("Ada")
+    console.choose(write_wav(tmp_path / "ada.wav", speech))
+    expect(page.get_by_text("Ada is enrolled")).to_be_visible()
+    snap(page, "enroll")
+    console.link("Speakers").click()
+    expect(console.rows().filter(has_text="Ada")).to_contain_text("Never")
+
+    console.link("Verify").click()
+    console.enter("Name", "Ada")
+    expect(console.button("Record")).to_be_focused()
+    snap(page, "verify")
+    rig(auth)
+    console.record(5)
+    release = console.hold_next("/verify")
+    console.button("Stop").click()
+    assert console.microphone_states() == ["ended"]
+    page.get_by_role("textbox", name="Name").fill("Eve")
+    release()
+    expect(console.notice("Accepted")).to_contain_text("Accepted: Ada")
+
+    console.link("Speakers").click()
+    expect(console.rows().filter(has_text="Ada")).not_to_contain_text("Never")
+    assert auth.speaker("Ada").consent
+
+
+def test_the_microphone_closes_and_sends_nothing_when_its_purpose_goes(console):
+    page = console.page
+    sent = []
+    page.on("request", lambda r: r.method == "POST" and sent.append(r.url))
+    console.open("verify")
+    console.enter("Name", "owner")
+    console.record(0)
+    expect(console.button("Stop")).to_be_visible()
+    page.get_by_role("textbox", name="Name").fill("Eve")
+    expect(page.locator(".prompt")).to_have_count(0)
+
+    console.link("Enroll").click()
+    console.begin_enrolling("Dora")
+    for leave in (page.get_by_label("Dora agrees").uncheck, console.link("Check").click):
+        page.get_by_label("Dora agrees").check()
+        console.record(0)
+        expect(console.button("Stop")).to_be_visible()
+        leave()
+        expect(console.button("Stop")).to_have_count(0)
+    assert console.microphone_states() == ["ended"] * 3
+    assert [url for url in sent if "/challenges" not in url] == []
+
+
+def test_files_keep_the_name_and_consent_that_they_were_chosen_under(console):
+    page, auth = console.page, console.auth
+    console.open("enroll")
+    console.begin_enrolling("Dora")
+    release = console.hold_next("consent=")
+    console.choose(sample("owner-1"), sample("owner-2"))
+    console.button("Enroll someone else").click()
+    page.keyboard.type("Eve\n")
+    expect(page.get_by_label("Eve agrees")).not_to_be_checked()
+    console.choose(CALLER_ENROLLMENT[0])
+    release()
+    expect(console.notice("Added to Dora: owner-2.flac")).to_be_visible()
+    expect(page.get_by_text("The same voice seems to be enrolled as owner").first).to_be_visible()
+    assert [speaker.name for speaker in auth.speakers()] == ["Dora", "owner"]
+    assert len(auth.audit_log("Dora", action="enroll")) == 2
+
+
+def test_removing_the_tick_stops_what_is_not_yet_sent(console):
+    console.open("enroll", "enroll")
+    expect(console.page.get_by_role("link")).to_have_text(["Enroll"])
+    console.begin_enrolling("Dora")
+    release = console.hold_next("consent=")
+    console.choose(sample("owner-1"), sample("owner-2"))
+    console.page.get_by_label("Dora agrees").uncheck()
+    release()
+    expect(console.notice("Added to Dora")).to_be_visible()
+    expect(console.notice("owner-2.flac")).to_contain_text("consent was withdrawn")
+    assert len(console.auth.audit_log("Dora", action="enroll")) == 1
+
+
+def test_a_taken_name_is_warned_of_and_its_owner_is_not_locked(console):
+    page, auth = console.page, console.auth
+    console.open("enroll", "enroll")
+    console.begin_enrolling("Grace")
+    copy_owner(auth, "Grace")
+    console.choose(CALLER_ENROLLMENT[0])
+    expect(console.notice("Not added to Grace")).to_contain_text("is taken")
+    assert auth.export("Grace").rejections == 0
+
+    console.button("Enroll someone else").click()
+    console.enter("Name", "Grace")
+    expect(console.notice("Grace is already enrolled")).to_be_in_viewport()
+    snap(page, "taken")
+    console.button("It is the same person: add speech").click()
+    page.get_by_label("Grace agrees").first.check()
+    console.choose(*CALLER_ENROLLMENT, ANSWER)
+    expect(console.notice("More refusals could lock Grace")).to_be_in_viewport()
+    snap(page, "held-back")
+    assert auth.export("Grace").rejections == 1
+
+
+def test_each_checked_file_keeps_its_verdict_and_a_stretch_plays(console, tmp_path):
+    page, before = console.page, voice("owner-1")
+    # No browser plays raw samples, which only the ending of the name explains.
+    fake = tmp_path / "call.sln16"
+    fake.write_bytes(pcm(np.concatenate([before, voice("fake")])))
+    console.open("check")
+    release = console.hold_next("/check")
+    console.choose(sample("owner-3"))
+    console.choose(fake)
+    expect(console.notice("call.sln16")).to_contain_text("Sounds spoofed")
+    release()
+    expect(console.notice("owner-3.flac")).to_contain_text("Sounds genuine")
+    card = page.get_by_role("article").filter(has_text="call.sln16")
+    expect(card).to_contain_text("Sounds spoofed: call.sln16")
+    expect(card).not_to_contain_text(re.compile("genuine:|record again"))
+
+    card.locator(".mark").last.click()
+    expect(card.get_by_role("button", name="Pause")).to_be_visible()
+    mark, audio = card.locator(".mark").last.bounding_box(), card.locator("audio")
+    while (head := card.locator(".playhead").bounding_box())["x"] < mark["x"] + 5:
+        assert not audio.evaluate("audio => audio.paused")
+    assert head["x"] <= mark["x"] + mark["width"]
+    assert audio.evaluate("audio => audio.played.start(0)") > len(before) / 16_000 - 2
+    console.link("Log").click()
+    expect(page.locator("audio").first).to_have_js_property("paused", True)
+
+
+def test_an_action_in_a_long_list_keeps_its_place_and_shows_its_result_on_a_phone(console):
+    page, auth = console.page, console.auth
+    copy_owner(auth, *(f"Steve {number:02}" for number in range(55)), "eve")
+    copy_owner(auth, "Steve 55", "Steve 56", needs_unlock=True)
+    page.set_viewport_size(PHONE)
+    console.open("speakers")
+    console.enter("Search by name", "eve")
+    expect(console.button("All 58")).to_be_visible()
+    expect(page.get_by_text("Exactly this name")).to_contain_text("eve")
+    snap(page, "speakers-phone")
+    console.button("Show more").click()
+    console.button("Unlock Steve 55").scroll_into_view_if_needed()
+    console.button("Unlock Steve 55").click()
+    unlocked = console.rows().filter(has_text="Steve 55")
+    expect(console.notice("Unlocked Steve 55")).to_be_in_viewport()
+    expect(unlocked).to_contain_text("Enrolled")
+    expect(unlocked).to_be_in_viewport()
+    auth.delete("Steve 56")
+    console.button("Unlock Steve 56").press("Enter")
+    expect(console.notice("Not unlocked: Steve 56")).to_be_in_viewport()
+    console.notice("Not unlocked").get_by_label("Dismiss").click()
+
+    console.link("Steve 54").click()
+    console.button("Opt out").click()
+    page.get_by_role("dialog").get_by_role("button", name="Opt out").click()
+    expect(console.rows()).to_have_count(56)
+    expect(console.link("Steve 53")).to_be_in_viewport()
+    assert console.fits_the_screen()
+    console.button("Locked 0").click()
+    expect(page.get_by_text("No name fits")).to_be_visible()
+    console.button("Opted out 1").click()
+    console.button("Opt in Steve 54").click()
+    expect(console.button("Opted out 0")).to_be_visible()
+    assert auth.opt_outs() == []
+
+
+def test_a_speakers_page_and_the_log_show_scores_and_names_as_text(console):
+    page, auth = console.page, console.auth
+    copy_owner(auth, MARKUP)
+    rejected = auth.verify(MARKUP, CALLER_ENROLLMENT[0])
+    auth.unlock(MARKUP)
+    console.open("log")
+    console.link(MARKUP).first.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    expect(console.rows()).to_contain_text(["Unlock", f"{abs(rejected.speaker_score):.1f}"])
+    snap(page, "speaker")
+    with page.expect_download() as download:
+        console.button("Export").click()
+    assert '"different_speaker"' in download.value.path().read_text()
+    console.link("Filter in the log").click()
+    page.get_by_label("Outcome").select_option("Rejected")
+    page.reload()
+    expect(console.rows()).to_contain_text(["Different speaker"])
+    expect(console.rows()).to_have_count(1)
+    assert page.locator("main img").count() == 0
+
+
+def test_a_voice_is_watched_flagged_and_removed(console):
+    page, auth = console.page, console.auth
+    console.open("watchlists")
+    page.get_by_label("Watchlist", exact=True).fill("fraud/2027")
+    page.get_by_label("Name for the voice").fill(MARKUP)
+    release = console.hold_next("/voices/")
+    console.choose(sample("owner-1"), sample("owner-2"))
+    page.get_by_label("Name for the voice").fill("someone else")
+    release()
+    expect(console.rows()).to_contain_text([MARKUP])
+    assert [(voice.watchlist, voice.name) for voice in auth.watched()] == [("fraud/2027", MARKUP)]
+    snap(page, "watchlists")
+
+    console.link("Enroll").click()
+    console.begin_enrolling("Mallory")
+    console.choose(sample("owner-3"))
+    expect(console.notice("Not added to Mallory")).to_contain_text(f"Sounds like {MARKUP}")
+    console.button("Enroll this voice anyway").click()
+    expect(page.locator(".notice.accept:visible")).to_contain_text("Added to Mallory")
+
+    console.link("Watchlists").click()
+    console.button(f"Remove {MARKUP} from fraud/2027").click()
+    console.button("Remove").click()
+    expect(page.get_by_text("No voice is watched yet")).to_be_visible()
+    assert auth.watched() == []
+
+
+def test_advice_fits_its_screen_and_a_bad_key_is_told_so(console):
+    page, auth = console.page, console.auth
+    page.goto(console.url)
+    console.enter("API key", "wrong")
+    expect(console.notice("Not signed in")).to_contain_text("not known")
+    known, said = page.evaluate(
+        """async () => {
+            const { explain, KNOWN_REASONS: all } = await import("./web/console/advice.js");
+            const screens = ["challenge", "microphone", "file", "check", "call"];
+            return [all, Object.fromEntries(screens.map((name) => [name, explain(all, name)]))];
+        }"""
+    )
+    assert set(known) >= set(Reason)
+    assert not re.search("longer|sentence", said["challenge"])
+    for screen in ("file", "check", "call"):
+        assert not re.search(r"(?i)\brecord\b|microphone|new words", said[screen])
+    assert not re.search("`|bonavox|--", "".join(said.values()))
+
+    console.enter("API key", new_key(auth, "verify", "scores"))
+    console.enter("Name", "nobody")
+    expect(console.notice("No words for nobody")).not_to_contain_text("bonavox")
+    with auth.transaction() as transaction:
+        transaction.api_keys.revoke(page.locator(".account bdi").inner_text())
+    console.button("Get words").click()
+    expect(console.notice("Not signed in")).to_contain_text("revoked")
