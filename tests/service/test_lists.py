@@ -106,6 +106,32 @@ def test_a_name_that_is_taken_while_the_models_run_is_refused_too(auth, monkeypa
         auth.enroll("new", sample("stranger-1"), only_new=True)
 
 
+def test_the_client_lists_as_the_library_does(auth, monkeypatch):
+    monkeypatch.setattr("bonavox.service.client._LONGEST_PAGE", 2)
+    copy_owner(auth, *NAMES)
+    copy_owner(auth, "Steve 2", needs_unlock=True)
+    for name in ("Eve", "emil", "gone"):
+        auth.opt_out(name)
+    with service_in_thread(auth) as url, Client(url, new_key(auth)) as client:
+        for ask in (
+            lambda source: source.speakers(),
+            lambda source: source.speakers(after="50%", limit=3),
+            lambda source: source.speakers(search="eve", state="locked"),
+            lambda source: source.count_speakers(search="e"),
+            lambda source: source.opt_outs(),
+            lambda source: source.audit_log(action="enroll", decision="accept", flagged=False),
+            lambda source: source.audit_log(reason="speech_added", until=2e9, limit=1),
+            lambda source: source.enrollment("owner"),
+        ):
+            assert ask(client) == ask(auth) != []
+        with pytest.raises(ConflictError, match="taken"):
+            client.enroll("owner", sample("owner-1"), only_new=True)
+        clips = [sample("owner-1"), sample("owner-2")]
+        enrollment = client.enroll("new", clips, consent="form 7", only_new=True)
+        assert enrollment.complete
+        assert enrollment.same_voice_as
+
+
 def test_playback_gives_what_was_judged_or_one_side_of_it(auth):
     speech, call = voice("owner-4"), io.BytesIO()
     with wave.open(call, "wb") as file:

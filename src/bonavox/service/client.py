@@ -6,10 +6,12 @@ import os
 import ssl
 import uuid
 import wave
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 from urllib.parse import quote
 
 import httpx2
@@ -25,20 +27,25 @@ from bonavox.audio.headerless import BY_ENDING, ending_of
 from bonavox.errors import AudioError, BonavoxError, ConflictError, RateLimitError, ServiceError
 from bonavox.results import (
     AuditEntry,
+    AuditFilter,
     CallEvent,
     CallStatus,
     CallToken,
     Challenge,
     Enrollment,
     Login,
+    OptOut,
     PersonalData,
     Result,
     Speaker,
+    SpeakerCounts,
     WatchedVoice,
 )
 from bonavox.service.problems import Problem, to_error
 
 _Answer = TypeVar("_Answer")
+_Named = TypeVar("_Named", Speaker, OptOut)
+_LONGEST_PAGE = 1000
 
 
 class Client:
@@ -67,16 +74,22 @@ class Client:
         consent: str | None = None,
         channel: int | None = None,
         allow_watched: bool = False,
+        only_new: bool = False,
     ) -> Enrollment:
         """Enroll recordings, sending them one by one, in the order given."""
         path, bodies = of_speaker(name, "enroll"), list(map(_upload, as_list(audio)))
         query = {"consent": consent, "channel": channel, "allow_watched": allow_watched}
-        steps = [
-            self.ask(Enrollment, "POST", path, body, **query, **declared)
-            for body, declared in bodies
-        ]
+        steps = []
+        for body, declared in bodies:
+            step = self.ask(Enrollment, "POST", path, body, only_new=only_new, **query, **declared)
+            steps.append(step)
+            only_new = only_new and not step.clips[0]
         clips, last = tuple(step.clips[0] for step in steps), steps[-1]
-        return Enrollment(last.name, clips, last.speech_seconds, last.seconds_needed)
+        same_voice_as = tuple(dict.fromkeys(n for step in steps for n in step.same_voice_as))
+        return replace(last, clips=clips, same_voice_as=same_voice_as)
+
+    def enrollment(self, name: str) -> Enrollment:
+        return self.ask(Enrollment, "GET", of_speaker(name, "enroll"))
 
     def challenge(self, name: str) -> Challenge:
         return self.ask(Challenge, "POST", of_speaker(name, "challenges"))
@@ -143,14 +156,28 @@ class Client:
     def speaker(self, name: str) -> Speaker:
         return self.ask(Speaker, "GET", of_speaker(name))
 
-    def speakers(self) -> list[Speaker]:
-        found: list[Speaker] = []
-        after = None
-        while True:
-            page = self.ask(dict[str, Any], "GET", "speakers", after=after, limit=1000)
-            found += TypeAdapter(list[Speaker]).validate_python(page["speakers"])
-            if (after := page["next"]) is None:
-                return found
+    def speakers(
+        self,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+        search: str | None = None,
+        state: str | None = None,
+    ) -> list[Speaker]:
+        def page(**place: Any) -> list[Speaker]:
+            found = self.ask(dict[str, Any], "GET", "speakers", search=search, state=state, **place)
+            return TypeAdapter(list[Speaker]).validate_python(found["speakers"])
+
+        return _gather(page, after, limit)
+
+    def count_speakers(self, *, search: str | None = None) -> SpeakerCounts:
+        return self.ask(SpeakerCounts, "GET", "speaker-counts", search=search)
+
+    def opt_outs(
+        self, *, after: str | None = None, limit: int | None = None, search: str | None = None
+    ) -> list[OptOut]:
+        page = partial(self.ask, list[OptOut], "GET", "opt-outs", search=search)
+        return _gather(page, after, limit)
 
     def delete(self, name: str) -> None:
         self.send("DELETE", of_speaker(name))
@@ -168,9 +195,15 @@ class Client:
         return self.ask(PersonalData, "GET", of_speaker(name, "export"), voiceprint=voiceprint)
 
     def audit_log(
-        self, name: str | None = None, *, limit: int = 100, before: int | None = None
+        self,
+        name: str | None = None,
+        *,
+        limit: int = 100,
+        before: int | None = None,
+        **wanted: Unpack[AuditFilter],
     ) -> list[AuditEntry]:
-        return self.ask(list[AuditEntry], "GET", "audit", speaker=name, limit=limit, before=before)
+        query: dict[str, Any] = {"speaker": name, "limit": limit, "before": before, **wanted}
+        return self.ask(list[AuditEntry], "GET", "audit", **query)
 
     def watch(
         self, watchlist: str, name: str, audio: Audio, *, channel: int | None = None
@@ -297,6 +330,19 @@ class RemoteCall:
             self.result, self.over = None, True
             raise ServiceError(f"The call was broken off: {error}.") from None
         return events
+
+
+def _gather(
+    page: Callable[..., list[_Named]], after: str | None, limit: int | None
+) -> list[_Named]:
+    """Fetch pages in the order of names, until there are `limit` entries or no more."""
+    found: list[_Named] = []
+    while size := _LONGEST_PAGE if limit is None else min(_LONGEST_PAGE, limit - len(found)):
+        fetched = page(after=found[-1].name if found else after, limit=size)
+        found += fetched
+        if len(fetched) < size:
+            break
+    return found
 
 
 def of_speaker(name: str, *action: str) -> str:
