@@ -73,6 +73,20 @@ def wall_seconds(work):
     return time.monotonic() - started
 
 
+def usage(*words):
+    """A command's seconds of CPU, and its peak memory in bytes."""
+    # Through a small parent, since a child's peak memory starts from its parent's.
+    probe = (
+        "import resource as r, subprocess as s, sys; "
+        "done = s.run(sys.argv[1:], stdout=s.DEVNULL); "
+        "print(done.returncode, *r.getrusage(r.RUSAGE_CHILDREN)[:3])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", probe, *BONAVOX, *words])
+    status, user, system, kibibytes = map(float, printed.split())
+    assert status != 2, "the command failed"
+    return user + system, 1024 * kibibytes
+
+
 def verification(given):
     bare = Network(given.shared / "models" / CAMPPLUS.name)
     bank = {"x": np.random.default_rng(0).normal(size=(398, 80))}
@@ -210,21 +224,8 @@ def long_check(given):
         for minutes in (10, 60):
             file = Path(folder) / f"{minutes}.wav"
             file.write_bytes(WAV.encode(np.resize(speech, minutes * 60 * SAMPLE_RATE)))
-            # Through a small parent, since a child's peak memory starts from its parent's.
-            probe = (
-                "import resource as r, subprocess as s, sys; "
-                "s.run(sys.argv[1:], stdout=s.DEVNULL); print(*r.getrusage(r.RUSAGE_CHILDREN)[:3])"
-            )
-            user, system, kilobytes = map(
-                float,
-                subprocess.check_output(
-                    [sys.executable, "-c", probe, *BONAVOX, "check", file]
-                ).split(),
-            )
-            print(
-                f"check, {minutes} min: {user + system:.0f} s of CPU, {kilobytes / 1000:.0f} MB",
-                flush=True,
-            )
+            seconds, peak = usage("check", file)
+            print(f"check, {minutes} min: {seconds:.0f} s of CPU, {peak / 1e6:.0f} MB", flush=True)
 
 
 def cqcc(given):
@@ -283,20 +284,67 @@ def mixtures(given, steps=10):
     )
 
 
+def write_lines(file, *columns, header=None, separator="\t"):
+    with file.open("w") as text:
+        text.writelines([header.replace(" ", separator) + "\n"] if header else [])
+        text.writelines(separator.join(cells) + "\n" for cells in zip(*columns, strict=True))
+    return file
+
+
+def challenge_files(folder, trials, seed=0):
+    """Simulated scores of a detector, in another order than their key, as in ASVspoof 2019."""
+    rng, spoof = np.random.default_rng(seed), np.arange(trials) % 10 > 0
+    labels = (f"A{n % 13:02} spoof" if fake else "- bonafide" for n, fake in enumerate(spoof))
+    names = (f"LA_{n % 67:04} LA_E_{n:07} -" for n in range(trials))
+    key = folder / "key.txt"
+    if not key.exists():
+        write_lines(key, names, labels, separator=" ")
+    values = rng.normal(-3 * spoof).tolist()
+    lines = (f"LA_E_{n:07} {values[n]:.6f}" for n in rng.permutation(trials).tolist())
+    return write_lines(folder / f"scores-{seed}.txt", lines), key
+
+
+def evaluation_memory(_, trials=1_000_000):
+    """The whole process counts, with Python itself."""
+
+    def measure(title, *words):
+        size = sum(word.stat().st_size for word in words if isinstance(word, Path))
+        seconds, peak = usage("evaluate", *words)
+        print(
+            f"evaluate, {title}: {peak / 1e6:.0f} MB for {size / 1e6:.0f} MB of tables; "
+            f"ratio {peak / size:.2f}; {seconds:.1f} s of CPU",
+            flush=True,
+        )
+
+    def numbers(means):
+        return map("{:.5f}".format, rng.normal(means).tolist())
+
+    rng, kinds = np.random.default_rng(0), np.arange(trials) % 3
+    labels = np.array(["target", "nontarget", "spoof"])[kinds].tolist()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (first, key), (second, _) = (challenge_files(folder, trials, seed) for seed in (0, 1))
+        measure("scores and a key", first, "--key", key)
+        measure("two systems and a key", first, second, "--key", key)
+        own = write_lines(
+            folder / "own.tsv",
+            (f"id{n % 500}" for n in range(trials)),
+            (f"calls/{n:07}.wav" for n in range(trials)),
+            labels,
+            *(numbers(3 * (kinds != kind)) for kind in (1, 2)),
+            numbers(3 * (kinds == 0)),
+            header="speaker path label speaker_score bonafide_score score",
+        )
+        measure("a joint system's table", own)
+        bare = numbers(np.tile(3 * (kinds == 0), 4))
+        measure("labels and scores alone", write_lines(own, labels * 4, bare, header="label score"))
+
+
 def evaluation(_, trials=1_000_000):
     import pandas
 
-    rng, spoof = np.random.default_rng(0), np.arange(trials) % 10 > 0
     with tempfile.TemporaryDirectory() as folder:
-        scores, key = Path(folder) / "scores.txt", Path(folder) / "key.txt"
-        labels = (f"A{n % 13:02} spoof" if fake else "- bonafide" for n, fake in enumerate(spoof))
-        key.write_text(
-            "".join(f"LA_{n % 67:04} LA_E_{n:07} - {label}\n" for n, label in enumerate(labels))
-        )
-        values = rng.normal(-3 * spoof)
-        scores.write_text(
-            "".join(f"LA_E_{n:07} {values[n]:.6f}\n" for n in rng.permutation(trials))
-        )
+        scores, key = challenge_files(Path(folder), trials)
         compare(
             "evaluate on a million simulated trials",
             lambda: evaluate(scores, key, intervals=False),
@@ -318,4 +366,5 @@ if __name__ == "__main__":
         cqcc,
         mixtures,
         evaluation,
+        evaluation_memory,
     )

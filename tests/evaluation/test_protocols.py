@@ -41,7 +41,17 @@ def test_a_protocol_is_scored_and_evaluated(score, tmp_path, home, monkeypatch):
     assert not home.exists()
     scored = rows(tmp_path / "out.tsv")
     assert [row["decision"] for row in scored] == ["accept", *["reject"] * 4, "retry"]
-    assert list(scored[-1].values()) == ["a", "README.md", "nontarget", "", "", "", "retry"]
+    assert list(scored[-1].values()) == [
+        "a",
+        "README.md",
+        "nontarget",
+        "",
+        "",
+        "",
+        "retry",
+        "unreadable",
+    ]
+    assert scored[4]["reasons"] == "reused_recording"
     _, (report,) = run_json("evaluate", tmp_path / "out.tsv")
     assert (report["sv_eer"], report["spf_eer"], report["sasv_eer"]) == (0, 0, 0)
     assert (report["retries"], report["target_accepted"]) == (1, 0.5)
@@ -59,6 +69,21 @@ def test_a_protocol_gives_the_answers_of_a_store(score, tmp_path, auth):
         assert row["decision"] == result.decision
         assert float(row["score"]) == pytest.approx(result.score, abs=1e-3)
     assert short["decision"] == "accept"
+
+
+@pytest.mark.slow
+def test_a_detector_is_scored_without_enrollment_as_check_scores_it(tmp_path):
+    listed = [("owner-3.flac", "bonafide", 9), ("fake.flac", "spoof", 9)]
+    key = write_rows(tmp_path / "list.tsv", ["path", "label", "score"], *listed)
+    scores, checked = tmp_path / "out.tsv", tmp_path / "checked.jsonl"
+    assert run("score", "--trials", key, "--root", SAMPLES, "-o", scores).exit_code == 0
+    genuine, fake = rows(scores)
+    assert list(genuine) == ["path", "label", "bonafide_score", "decision", "reasons"]
+    assert (genuine["reasons"], fake["reasons"]) == ("sounds_genuine", "synthetic_speech")
+    checked.write_text(run("check", "--json", sample("fake"), sample("owner-3")).stdout)
+    _, (own, other) = run_json("evaluate", scores, checked)
+    assert (own["eer"], other["eer"], other["bonafide_accepted"]) == (0, 0, 1)
+    assert other["cllr"] == pytest.approx(own["cllr"], abs=1e-4)
 
 
 @pytest.mark.parametrize(

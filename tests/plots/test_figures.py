@@ -51,6 +51,19 @@ def test_normal_scores_give_a_straight_det_curve_and_their_histograms(tmp_path, 
 
 
 @pytest.mark.slow
+def test_compared_systems_share_one_det_plot(tmp_path, saved):
+    noise = np.random.default_rng(0).normal(size=400)
+    trials = [(("spoof", "real")[n % 2], x + n % 2, x + n % 2 * 3) for n, x in enumerate(noise)]
+    scores = write_rows(tmp_path / "s.tsv", ["label", "_weak", "$strong$"], *trials)
+    options = ["--column", "_weak", "--column", "$strong$", "--no-intervals"]
+    assert run("evaluate", scores, *options, "--plot", tmp_path / "det.png").exit_code == 0
+    assert [text.get_text() for text in saved[0].legends[0].texts] == ["_weak", "$strong$"]
+    curves = [line.get_xydata() for line in saved[0].axes[0].lines[:2]]
+    # A curve crosses the diagonal at minus half the distance between the classes.
+    assert [xy.max(axis=1).min() for xy in curves] == pytest.approx([-0.5, -1.5], abs=0.2)
+
+
+@pytest.mark.slow
 def test_two_recordings_are_drawn_side_by_side_on_the_same_scales(tmp_path, saved):
     pytest.importorskip("torch")
     names, file = ("owner-4", "owner-5"), tmp_path / "both.png"

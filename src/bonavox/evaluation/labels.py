@@ -25,11 +25,15 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text).lower()))
 
 
+def find_label(text: str) -> Label | None:
+    return _SPELLINGS.get(_letters(text))
+
+
 def is_label(text: str) -> bool:
-    return _letters(text) in _SPELLINGS
+    return find_label(text) is not None
 
 
 def parse_label(text: str, where: str) -> Label:
-    if not is_label(text):
+    if (label := find_label(text)) is None:
         raise InputError(f"{where}: the label {text!r} is none of {', '.join(Label)}.")
-    return _SPELLINGS[_letters(text)]
+    return label

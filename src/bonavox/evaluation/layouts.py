@@ -1,17 +1,21 @@
 """The score and key files of the ASVspoof challenges, which have no header."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from bonavox.errors import InputError
+from bonavox.evaluation.json_results import parse_results
 from bonavox.evaluation.labels import is_label
 from bonavox.evaluation.tables import (
     LABEL_COLUMN,
     PATH_COLUMN,
+    Block,
     Table,
     find_header,
+    line_blocks,
+    open_lines,
     parse_table,
-    read_lines,
     split_columns,
 )
 
@@ -35,25 +39,41 @@ KEY_LAYOUTS = (
 
 
 def read_listing(path: Path, needed: tuple[str, ...], layouts: tuple[str, ...]) -> Table:
-    """A table with a header, or one of these layouts, known by its width and its labels."""
-    lines = read_lines(path)
-    if (header := find_header(lines, needed, PATH_COLUMN + LABEL_COLUMN)) is not None:
-        return parse_table(path, lines, *header)
-    numbers: Sequence[int] = range(1, len(lines) + 1)
-    if any(map(str.isspace, lines)):
-        numbers = [number for number in numbers if not lines[number - 1].isspace()]
-    first = lines[numbers[0] - 1].split()
-    names = next((names for names in map(str.split, layouts) if _fits(names, first)), None)
-    if names is None:
-        raise InputError(
-            f"{path} needs a header row with `path` and `{needed[0]}`, or the columns of an "
-            "ASVspoof file, separated by spaces."
-        )
-    if not (cells := split_columns(lines, None)):
-        odd = next((n for n in numbers if len(lines[n - 1].split()) != len(names)), numbers[0])
-        raise InputError(f"{path}, line {odd}: this line does not have {len(names)} columns.")
-    columns = {name: column for name, column in zip(names, cells, strict=True) if name != "-"}
-    return Table(path, columns, numbers)
+    """Read a table with a header, results in JSON, or one of these layouts.
+
+    A layout is known by its width and its labels.
+    """
+    with open_lines(path) as (head, lines):
+        first = next(line for line in head if not line.isspace())
+        if first.lstrip().startswith(("{", "[{")) or first.strip() == "[":
+            return parse_results(path, lines, needed)
+        if (header := find_header(head, needed, PATH_COLUMN + LABEL_COLUMN)) is not None:
+            return parse_table(path, lines, *header)
+        cells = first.split()
+        names = next((names for names in map(str.split, layouts) if _fits(names, cells)), None)
+        if names is None:
+            raise InputError(
+                f"{path} needs a header row with `path` and `{needed[0]}`, or the columns of an "
+                "ASVspoof file, separated by spaces."
+            )
+        kept = [name.strip("-") for name in names]
+        return Table.from_blocks(path, kept, _blocks(path, lines, len(names)))
+
+
+def _blocks(path: Path, lines: Iterator[str], width: int) -> Iterator[Block]:
+    numbers: Sequence[int]
+    for numbers, block in line_blocks(lines):
+        if any(map(str.isspace, block)):
+            numbers = [n for n, line in zip(numbers, block, strict=True) if not line.isspace()]
+            block = list(filterfalse(str.isspace, block))
+        if not block:
+            continue
+        if len(columns := split_columns(block, None)) != width:
+            odd = next((n for n, line in enumerate(block) if len(line.split()) != width), 0)
+            raise InputError(
+                f"{path}, line {numbers[odd]}: this line does not have {width} columns."
+            )
+        yield numbers, columns
 
 
 def _fits(names: list[str], cells: list[str]) -> bool:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from bonavox._common.arrays import Flags, Floats
 from bonavox.errors import InputError
 from bonavox.evaluation import metrics
 from bonavox.evaluation.labels import Label
-from bonavox.evaluation.score_files import BONAFIDE_SCORE, JOINT_SCORE, SPEAKER_SCORE, ScoredTrials
-from bonavox.evaluation.tables import column_name
+from bonavox.evaluation.score_files import ScoredTrials
+from bonavox.results import Decision
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ MAX_ATTACKS = 1000
 class Rate:
     value: float
     interval: tuple[float, float] | None
-    """95 %, with trials taken as independent."""
+    """95 %. Trials are taken as independent, but for the EERs of a comparison."""
     trials: int
 
     @classmethod
@@ -72,9 +72,7 @@ class Classes:
         found = {
             "trials": len(spoofs),
             "eer": metrics.equal_error_rate(self.positives, spoofs),
-            "min_dcf": metrics.min_dcf(self.positives, spoofs),
-            "act_dcf": metrics.actual_dcf(self.positives, spoofs),
-            "cllr": metrics.cllr(self.positives, spoofs),
+            **_detection_costs(self.positives, spoofs),
         }
         if threshold is not None:
             rates = metrics.rates_at(threshold, self.positives, [spoofs])
@@ -94,6 +92,35 @@ class Evaluation:
     retries: int
 
 
+class Sides(NamedTuple):
+    """One score for each trial, and the two classes that an EER sets against each other."""
+
+    scores: Floats
+    positive: Flags
+    negative: Flags
+
+    @property
+    def pair(self) -> tuple[Floats, Floats]:
+        return self.scores[self.positive], self.scores[self.negative]
+
+
+def equal_error_sides(trials: ScoredTrials) -> dict[str, Sides]:
+    """What each EER compares, for those that the trials allow."""
+    target, stranger, spoof = map(trials.having, (Label.TARGET, Label.NONTARGET, Label.SPOOF))
+    system, once = trials.system, trials.first_of_recording
+    return {
+        name: Sides(scores, positive, negative)
+        for name, scores, positive, negative in (
+            ("sv_eer", system, target, stranger),
+            ("spf_eer", system, target, spoof),
+            ("sasv_eer", system, target, stranger | spoof),
+            ("speaker_eer", trials.speaker, target, stranger),
+            ("eer", trials.bonafide, once & ~spoof, once & spoof),
+        )
+        if scores is not None and positive.any() and negative.any()
+    }
+
+
 def evaluate(
     scores: Path,
     key: Path | None = None,
@@ -110,63 +137,52 @@ def evaluate(
     With `column`, that one is the system's score, and the others are left out. With `verifier`,
     the t-DCF puts the detector in tandem with that one instead of the file's own.
     """
-    trials = ScoredTrials.read(scores, key, subset)
-    joint, speaker, bonafide = (
-        (trials.scores([column_name(column)]), None, None)
-        if column
-        else map(trials.scores, (JOINT_SCORE, SPEAKER_SCORE, BONAFIDE_SCORE))
-    )
-    target, stranger, spoof = map(trials.having, (Label.TARGET, Label.NONTARGET, Label.SPOOF))
-    system = (speaker if joint is None else joint) if target.any() else None
-    detector = joint if bonafide is None and not target.any() else bonafide
-    once = trials.first_of_recording
-    columns = [column_name(column)] if column else [*JOINT_SCORE, *SPEAKER_SCORE, *BONAFIDE_SCORE]
-    unscored = trials.unscored(columns)
-    rates = {
-        name: Rate.equal_error(values[positive], values[negative], interval=intervals)
-        for name, values, positive, negative in (
-            ("sv_eer", system, target, stranger),
-            ("spf_eer", system, target, spoof),
-            ("sasv_eer", system, target, stranger | spoof),
-            ("speaker_eer", speaker, target, stranger),
-            ("eer", detector, once & ~spoof, once & spoof),
-        )
-        if values is not None and positive.any() and negative.any()
-    }
-    if not rates:
-        where = f" in a column `{column}`" if column else ""
+    trials = ScoredTrials.read(scores, key, subset, column)
+    return measure(trials, verifier, threshold, known, intervals=intervals)
+
+
+def measure(
+    trials: ScoredTrials,
+    verifier: metrics.VerifierRates | None,
+    threshold: float | None,
+    known: Collection[str],
+    *,
+    intervals: bool,
+) -> Evaluation:
+    sides = equal_error_sides(trials)
+    if not sides:
         raise InputError(
-            f"{scores} has no two classes to compare{where}, such as target and nontarget."
+            f"{trials.path} has no two classes to compare, such as target and nontarget."
         )
-    unmeasured = _check_unscored(trials, unscored)
-    costs = {}
-    if detector is not None and "eer" in rates:
-        pair = detector[once & ~spoof], detector[once & spoof]
-        costs = {"min_dcf": metrics.min_dcf(*pair), "act_dcf": metrics.actual_dcf(*pair)}
-        costs["cllr"] = metrics.cllr(*pair)
+    unmeasured = _check_unscored(trials)
+    rates = {name: Rate.equal_error(*own.pair, interval=intervals) for name, own in sides.items()}
+    costs = _detection_costs(*sides["eer"].pair) if "eer" in sides else {}
+    target, stranger, spoof = map(trials.having, (Label.TARGET, Label.NONTARGET, Label.SPOOF))
+    system, speaker, detector = trials.system, trials.speaker, trials.bonafide
     if system is not None and stranger.any() and spoof.any():
         costs["min_a_dcf"] = metrics.min_a_dcf(system[target], system[stranger], system[spoof])
-        if speaker is not None and bonafide is not None:
+        if speaker is not None and detector is not None:
             own = speaker[target], speaker[stranger], speaker[spoof]
-            pair = bonafide[~spoof], bonafide[spoof]
+            pair = detector[~spoof], detector[spoof]
             costs["min_t_dcf"] = metrics.min_t_dcf(own, pair)
             rates["t_eer"] = Rate(metrics.tandem_equal_error_rate(own, pair), None, len(speaker))
     if verifier is not None:
         if detector is None or "eer" not in rates:
-            raise InputError(f"{scores} has no detector's scores to put in tandem with a verifier.")
+            raise InputError(
+                f"{trials.path} has no detector's scores to put in tandem with a verifier."
+            )
         costs["min_t_dcf"] = metrics.min_t_dcf(verifier, (detector[~spoof], detector[spoof]))
-    if trials.table.has(["decision"]):
+    if (accepted := trials.decided(Decision.ACCEPT)).any() or trials.decided(Decision.REJECT).any():
         for label in Label:
             if (labelled := trials.having(label)).any():
-                rates[f"{label}_accepted"] = Rate.of(trials.decided("accept")[labelled])
+                rates[f"{label}_accepted"] = Rate.of(accepted[labelled])
     if system is not None:
         classes = Classes(system[target], system[stranger], _by_attack(trials, system, spoof))
     else:
-        assert detector is not None
-        attacks = _by_attack(trials, detector, once & spoof)
-        classes = Classes(detector[once & ~spoof], detector[:0], attacks)
+        scores, genuine, fake = sides["eer"]
+        classes = Classes(scores[genuine], np.empty(0), _by_attack(trials, scores, fake))
     if known and not set(known) & set(classes.attacks):
-        raise InputError(f"None of the known attacks is in {key or scores}.")
+        raise InputError(f"None of the known attacks is among those of {trials.path}.")
     return Evaluation(
         *(classes, rates, costs, _at_threshold(classes, threshold, verifies=system is not None)),
         {
@@ -179,39 +195,49 @@ def evaluate(
             for n, found in classes.by_knowledge(known).items()
             if known
         },
-        *(len(trials.rows), int(trials.decided("retry").sum())),
+        *(len(trials.unscored), int(trials.decided(Decision.RETRY).sum())),
     )
+
+
+def _detection_costs(positives: Floats, spoofs: Floats) -> dict[str, float]:
+    return {
+        "min_dcf": metrics.min_dcf(positives, spoofs),
+        "act_dcf": metrics.actual_dcf(positives, spoofs),
+        "cllr": metrics.cllr(positives, spoofs),
+    }
 
 
 def read_verifier(scores: Path, subset: str | None = None) -> metrics.VerifierRates:
     """The rates of a verifier at its EER threshold, from its labelled scores."""
     trials = ScoredTrials.read(scores, None, subset)
-    found = trials.scores(SPEAKER_SCORE + JOINT_SCORE)
+    found = trials.joint if trials.speaker is None else trials.speaker
     labelled = list(map(trials.having, (Label.TARGET, Label.NONTARGET, Label.SPOOF)))
     if found is None or not all(rows.any() for rows in labelled):
         raise InputError(f"{scores} needs a verifier's scores of targets, nontargets and spoofs.")
-    _check_unscored(trials, trials.unscored(SPEAKER_SCORE + JOINT_SCORE))
+    _check_unscored(trials)
     targets, strangers, spoofs = (found[rows] for rows in labelled)
     return metrics.VerifierRates.at_equal_error((targets, strangers, spoofs))
 
 
-def _check_unscored(trials: ScoredTrials, unscored: Flags) -> set[str]:
+def _check_unscored(trials: ScoredTrials) -> set[str]:
     """A trial without a score counts as stopped, which must not pass for a measurement.
 
     Returns the attacks that have no score at all.
     """
-    if not unscored.any():
+    if not (unscored := trials.unscored).any():
         return set()
     for label in Label:
         labelled = trials.having(label)
         lacking, count = int(unscored[labelled].sum()), int(labelled.sum())
         if lacking and lacking == count:
             raise InputError(
-                f"None of the {count} {label} trials in {trials.table.path} has a score, so no "
+                f"None of the {count} {label} trials in {trials.path} has a score, so no "
                 "error rate can be measured. Check that their files exist and hold speech."
             )
         if lacking:
-            _log.warning("%d of %d %s trials have no score.", lacking, count, label)
+            _log.warning(
+                "%d of %d %s trials have no score in %s.", lacking, count, label, trials.path
+            )
     spoof, attacks = trials.having(Label.SPOOF), trials.attacks
     codes = np.setdiff1d(attacks.codes[spoof], attacks.codes[spoof & ~unscored])
     if names := sorted(attacks.values[code] for code in codes):
@@ -221,7 +247,7 @@ def _check_unscored(trials: ScoredTrials, unscored: Flags) -> set[str]:
 
 def _by_attack(trials: ScoredTrials, scores: Floats, spoof: Flags) -> dict[str, Floats]:
     codes, scores = trials.attacks.codes[spoof], scores[spoof]
-    present = np.flatnonzero(np.bincount(codes))
+    present = np.unique(codes)
     if len(present) > MAX_ATTACKS:
         return {"": scores}
     return dict(sorted((trials.attacks.values[code], scores[codes == code]) for code in present))

@@ -3,9 +3,8 @@
 import logging
 import math
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,221 +12,210 @@ import numpy as np
 
 from bonavox._common.arrays import Flags, Floats, Integers
 from bonavox.errors import InputError
-from bonavox.evaluation.labels import Label, parse_label
-from bonavox.evaluation.layouts import KEY_LAYOUTS, SCORE_LAYOUTS, read_listing
-from bonavox.evaluation.tables import (
-    ATTACK_COLUMN,
-    LABEL_COLUMN,
-    PATH_COLUMN,
-    SPEAKER_COLUMN,
-    Table,
-)
+from bonavox.evaluation.columns import Coded, Column
+from bonavox.evaluation.keys import SUBSET_COLUMN, Key, in_subset, read_labels
+from bonavox.evaluation.labels import Label
+from bonavox.evaluation.layouts import SCORE_LAYOUTS, read_listing
+from bonavox.evaluation.matching import ABSENT, TrialNames, find_trials, names_speakers
+from bonavox.evaluation.tables import LABEL_COLUMN, PATH_COLUMN, Table, column_name
+from bonavox.results import Decision, Reason
 
 _log = logging.getLogger(__name__)
 
 JOINT_SCORE = ("score", "sasv_score")
 SPEAKER_SCORE = ("speaker_score", "asv_score")
 BONAFIDE_SCORE = ("bonafide_score", "cm_score")
-_SUBSET_COLUMN = ("subset",)
-_NAMED = 5
 
 
-@dataclass(frozen=True)
-class Coded:
-    """A column with few distinct values, as their numbers."""
-
-    values: list[str]
-    codes: Integers
-
-    @classmethod
-    def of(cls, cells: Sequence[str]) -> Self:
-        numbers = {value: number for number, value in enumerate(dict.fromkeys(cells))}
-        return cls(list(numbers), np.fromiter(map(numbers.__getitem__, cells), int, len(cells)))
-
-    def at(self, rows: Integers) -> Self:
-        return type(self)(self.values, self.codes[rows])
-
-    def where(self, wanted: Callable[[str], bool]) -> Flags:
-        return np.array(list(map(wanted, self.values)), bool)[self.codes]
+def read_score_table(path: Path, column: str | None = None) -> Table:
+    chosen = (column_name(column),) if column else ()
+    table = read_listing(path, JOINT_SCORE + SPEAKER_SCORE + BONAFIDE_SCORE + chosen, SCORE_LAYOUTS)
+    if chosen and not table.has(chosen):
+        raise InputError(f"{path} has no column `{column}`. It has: {', '.join(table.cells)}.")
+    return table
 
 
 @dataclass(frozen=True)
 class ScoredTrials:
-    table: Table
-    rows: Integers
-    """Those of the table that count. Everything else here has one entry for each."""
+    """A system's scores, in the order of their key. They are None for a part that it lacks."""
+
+    path: Path
+    counted: Flags
+    """The rows of the key that count. Everything else here has one entry for each of those."""
     labels: Coded
     attacks: Coded
     decisions: Coded
     first_of_recording: Flags
+    """A recording has one bona fide score, however many speakers it is tried against."""
+    joint: Floats | None
+    speaker: Floats | None
+    bonafide: Floats | None
+    unscored: Flags
+    """The retries that have no score at all, as when a file was not found."""
 
     @classmethod
-    def read(cls, scores: Path, key: Path | None = None, subset: str | None = None) -> Self:
-        table = read_listing(scores, JOINT_SCORE + SPEAKER_SCORE + BONAFIDE_SCORE, SCORE_LAYOUTS)
-        if key is None and not table.has(LABEL_COLUMN):
-            raise InputError(f"{scores} has no `label` column. Give the labels with --key.")
-        keyed = table if key is None else read_listing(key, LABEL_COLUMN, KEY_LAYOUTS)
-        by_speaker = all(any(side.column(SPEAKER_COLUMN)) for side in (table, keyed))
-        wanted = _in_subset(keyed, subset)
-        key_rows: Integers = np.arange(len(table))
-        if table.has(PATH_COLUMN) or (key is not None and not _same_labels(table, keyed)):
-            key_rows = _match(table, keyed, wanted, by_speaker=by_speaker)
-        if subset is not None and not keyed.has(_SUBSET_COLUMN):
-            if not table.has(_SUBSET_COLUMN):
-                _log.warning("%s has no column `subset`, so all of its rows count.", scores)
-            wanted[key_rows] = _in_subset(table, subset)
-        rows = np.flatnonzero(wanted[key_rows])
-        first = _first_of_each_recording(table, rows) if by_speaker else np.ones(len(rows), bool)
-        labels, attacks = (
-            side.at(key_rows[rows]) for side in (_labels(keyed), _coded(keyed, ATTACK_COLUMN))
+    def read(
+        cls, scores: Path, key: Path | None, subset: str | None, column: str | None = None
+    ) -> Self:
+        table = read_score_table(scores, column)
+        return cls.of(table, Key.choose(key, [table], subset), column)
+
+    @classmethod
+    def of(cls, table: Table, key: Key, column: str | None = None) -> Self:
+        """With `column`, that one is the system's score, and the others are left out."""
+        counted, rows = _align(table, key)
+        first = np.ones(len(rows), bool)
+        if (
+            key.table.has(PATH_COLUMN)
+            and names_speakers(key.table)
+            and (key.verifies or names_speakers(table))
+        ):
+            first = TrialNames(key.table).first_rows(counted)
+        labels, decisions = key.labels.at(counted), table.coded(["decision"]).at(rows)
+        names = (
+            ([column_name(column)], (), ())
+            if column
+            else (JOINT_SCORE, SPEAKER_SCORE, BONAFIDE_SCORE)
         )
-        return cls(table, rows, labels, attacks, _coded(table, ["decision"]).at(rows), first)
+        (joint, speaker, bonafide), unscored = read_scores(table, names, rows)
+        per_recording = not first.all() and table.has(PATH_COLUMN) and not names_speakers(table)
+        if bonafide is None and (per_recording or not labels.where(Label.TARGET.__eq__).any()):
+            joint, bonafide = None, joint
+        attacks = key.attacks.at(counted)
+        return cls(
+            *(table.path, counted, labels, attacks, decisions, first),
+            *(joint, speaker, bonafide, unscored),
+        )
+
+    @property
+    def system(self) -> Floats | None:
+        """The score that accepts a claimed speaker. A detector alone has none."""
+        found = self.speaker if self.joint is None else self.joint
+        return found if self.having(Label.TARGET).any() else None
+
+    def detector_alone(self) -> Self:
+        if self.system is None:
+            return self
+        return replace(self, joint=None, speaker=None, decisions=Coded.empty(len(self.unscored)))
 
     def having(self, label: Label) -> Flags:
         return self.labels.where(label.__eq__)
 
-    def decided(self, decision: str) -> Flags:
+    def decided(self, decision: Decision) -> Flags:
         return self.decisions.where(lambda cell: cell.lower() == decision)
 
-    def unscored(self, names: Sequence[str]) -> Flags:
-        """The retries that have no score in any of these columns, as when a file was not found."""
-        unscored = self.decided("retry")
-        for name in filter(self.table.cells.__contains__, names):
-            cells = self.table.cells[name]
-            unscored[unscored] = [math.isnan(_as_typed(cells[row])) for row in self.rows[unscored]]
-        return unscored
 
-    def scores(self, names: Sequence[str]) -> Floats | None:
-        """Read the column of scores that has one of these names.
+def read_scores(
+    table: Table, columns: Sequence[Sequence[str]], rows: Integers
+) -> tuple[list[Floats | None], Flags]:
+    """Read these rows of some columns, each of which has one of several names.
 
-        None without such a column. A retry is minus infinity, which nothing accepts.
-        """
-        cells = self.table.column(names)
+    A retry is minus infinity, which nothing accepts. But an inconclusive one keeps its score,
+    since it was judged and only fell between two thresholds. The flags select the retries that
+    have no score in any of the columns.
+    """
+    retries = table.coded(["decision"]).where(lambda cell: cell.lower() == Decision.RETRY)[rows]
+    judged = table.coded(["reasons"]).where(lambda cell: Reason.INCONCLUSIVE in cell.lower())[rows]
+    unscored, found = retries.copy(), list[Floats | None]()
+    # Picking every row would only copy the column.
+    whole = len(rows) == len(table) and (rows[1:] > rows[:-1]).all()
+    for names in columns:
+        cells = table.find(names)
         # ASVspoof 5 fills a column that a system does not have with dashes.
-        if not self.table.has(names) or (cells[0] == "-" and set(cells) == {"-"}):
-            return None
-        try:
-            values = np.array(cells, float)[self.rows]
-        except ValueError:
-            self._check_one_decimal_mark(cells)
-            values = np.array(list(map(_as_typed, cells)))[self.rows]
-        retries = self.decided("retry")
-        if len(bad := self.rows[~np.isfinite(values) & ~retries]):
-            more = f" Nor are {len(bad) - 1} more, as on line {self.table.lines[bad[-1]]}."
+        if cells is None or (cells[0] == "-" and cells.is_blank):
+            found.append(None)
+            continue
+        if cells.holds(",") and cells.holds("."):
+            # Beside 0.5, a spreadsheet's 1,204 is more likely a thousand than one.
+            row = next(row for row, cell in enumerate(cells) if "," in cell)
             raise InputError(
-                f"{self.table.where(bad[0])}: the score {cells[bad[0]]!r} is not a finite number."
-                + more * (len(bad) > 1)
-            )
-        return np.where(retries, -np.inf, values)
-
-    def _check_one_decimal_mark(self, cells: list[str]) -> None:
-        """Beside 0.5, a spreadsheet's 1,204 is more likely a thousand than one."""
-        row = next((row for row, cell in enumerate(cells) if "," in cell), None)
-        if row is not None and any("." in cell for cell in cells):
-            raise InputError(
-                f"{self.table.where(row)}: the score {cells[row]!r} has a comma, and the column "
+                f"{table.where(row)}: the score {cells[row]!r} has a comma, and the column "
                 "has points too. Use one decimal mark, and no separator for thousands."
             )
+        values = _numbers(cells, len(table))[slice(None) if whole else rows]
+        if len(bad := np.unique(rows[~np.isfinite(values) & ~retries])):
+            more = f" Nor are {len(bad) - 1} more, as on line {table.lines[bad[-1]]}."
+            raise InputError(
+                f"{table.where(bad[0])}: the score {cells[bad[0]]!r} is not a finite number."
+                + more * (len(bad) > 1)
+            )
+        unscored &= np.isnan(values)
+        values[retries & ~(judged & np.isfinite(values))] = -np.inf
+        found.append(values)
+    return found, unscored
 
 
-def _coded(table: Table, names: Sequence[str]) -> Coded:
-    return (
-        Coded.of(table.column(names))
-        if table.has(names)
-        else Coded([""], np.zeros(len(table), int))
-    )
+def check_same_labels(table: Table, key: Key) -> None:
+    """Raise an error if a table has labels of its own that contradict the key's."""
+    if table is key.table or not table.has(LABEL_COLUMN):
+        return
+    counted, rows = _align(table, key)
+    own, keyed = read_labels(table).at(rows), key.labels.at(counted)
+    differ = np.zeros(len(rows), bool)
+    # Targets and strangers are both bona fide.
+    both_verify = key.verifies and Label.TARGET in own.values
+    for label in (Label.SPOOF, Label.TARGET) if both_verify else (Label.SPOOF,):
+        differ |= own.where(label.__eq__) != keyed.where(label.__eq__)
+    if differ.any():
+        at = int(differ.argmax())
+        other = key.table.where(np.flatnonzero(counted)[at])
+        raise InputError(f"{table.where(rows[at])}: this trial has another label in {other}.")
 
 
-def _in_subset(table: Table, subset: str | None) -> Flags:
-    """Select the rows of a subset.
-
-    The default is every row, but for an ASVspoof 2021 key the rows that it is ranked by.
-    """
-    if not table.has(_SUBSET_COLUMN):
-        return np.ones(len(table), bool)
-    subsets = _coded(table, _SUBSET_COLUMN)
-    present = sorted({name.casefold() for name in subsets.values})
-    others = [name for name in present if name != "eval"]
-    as_in_2021 = all(name == "progress" or name.startswith("hidden") for name in others)
-    if subset is None and "eval" in present and others and as_in_2021:
-        subset = "eval"
-        _log.warning("Only the subset `eval` of %s counts, as in ASVspoof 2021.", table.path)
-    if subset is None:
-        if present[1:]:
-            _log.warning("All subsets of %s count. --subset picks one.", table.path)
-        return np.ones(len(table), bool)
-    if (sought := subset.strip().casefold()) not in present:
-        listed = ", ".join(present[: 2 * _NAMED])
-        raise InputError(f"{table.path} has no subset {subset!r}. It has: {listed}.")
-    return subsets.where(lambda name: name.casefold() == sought)
+def _align(table: Table, key: Key) -> tuple[Flags, Integers]:
+    """Select the key's rows that count, and find the table's row for each."""
+    rows, counted = _match(table, key), key.wanted
+    if key.subset is not None and not key.table.has(SUBSET_COLUMN):
+        if not table.has(SUBSET_COLUMN):
+            _log.warning("%s has no column `subset`, so all of its rows count.", table.path)
+        counted = in_subset(table, key.subset)[rows]
+    return counted, rows[counted]
 
 
-def _same_labels(table: Table, key: Table) -> bool:
-    """The verifier's scores of 2019 name no files, but stand in the order of their key."""
-    return table.has(LABEL_COLUMN) and table.column(LABEL_COLUMN) == key.column(LABEL_COLUMN)
-
-
-def _labels(table: Table) -> Coded:
-    cells = table.column(LABEL_COLUMN)
-    coded = Coded.of(cells)
-    return Coded(
-        [parse_label(cell, table.where(cells.index(cell))) for cell in coded.values], coded.codes
-    )
-
-
-def _first_of_each_recording(table: Table, rows: Integers) -> Flags:
-    """Select the first trial of each recording.
-
-    A recording has one bona fide score, however many speakers it is tried against.
-    """
-    first = np.full(len(rows), not table.has(PATH_COLUMN))
-    first[np.unique(_coded(table, PATH_COLUMN).codes[rows], return_index=True)[1]] = True
-    return first
-
-
-def _match(table: Table, key: Table, wanted: Flags, *, by_speaker: bool) -> Integers:
-    """The key's row for each of the table's."""
-    scored, keyed = (_trial_names(side, by_speaker=by_speaker) for side in (table, key))
-    # Sorting 64-bit hashes is four times as fast as a million lookups in a dictionary.
-    sought, hashes = (np.fromiter(map(hash, n), np.int64, len(n)) for n in (scored, keyed))
-    by_hash, sought_order = np.argsort(hashes), np.argsort(sought)
-    if not np.diff(hashes[by_hash]).all():
-        raise _repeated(key, keyed)
-    rows = np.empty(len(scored), int)
-    rows[sought_order] = by_hash[np.searchsorted(hashes[by_hash][:-1], sought[sought_order])]
-    if (unknown := hashes[rows] != sought).any():
-        raise _missing(table, scored, unknown, key)
-    counts = np.bincount(rows, minlength=len(keyed))
-    if counts.max() > 1:
-        raise _repeated(table, scored)
-    if (lacking := wanted & (counts == 0)).any():
-        raise _missing(key, keyed, lacking, table)
+def _match(table: Table, key: Key) -> Integers:
+    """The table's row for each of the key's."""
+    keyed = key.table
+    by_speaker = names_speakers(table) and names_speakers(keyed)
+    if table is keyed or not (table.has(PATH_COLUMN) and keyed.has(PATH_COLUMN)):
+        if table is not keyed:
+            _check_same_order(table, keyed)
+        if table.has(PATH_COLUMN):
+            TrialNames(table, names_speakers(table)).check_distinct()
+        return np.arange(len(table), dtype=np.int32)
+    # A detector's one score for a recording serves each trial that a verifier's key has of it.
+    TrialNames(keyed, by_speaker or key.verifies).check_distinct()
+    rows = find_trials(keyed, table, by_speaker=by_speaker)
+    unknown = np.ones(len(table), bool)
+    unknown[rows[rows != ABSENT]] = False
+    if unknown.any():
+        raise TrialNames(table, by_speaker).fault(unknown, f"is not in {keyed.path}")
+    if (lacking := key.wanted & (rows == ABSENT)).any():
+        raise TrialNames(keyed, by_speaker).fault(lacking, f"is not in {table.path}")
     return rows
 
 
-def _trial_names(table: Table, *, by_speaker: bool) -> list[str]:
-    paths = table.column(PATH_COLUMN, required=True)
-    # The keys of 2017 name files with their suffix, and most score files without.
-    if paths[0].endswith(".wav"):
-        paths = [path.removesuffix(".wav") for path in paths]
-    speakers = table.column(SPEAKER_COLUMN)
-    return list(map(" ".join, zip(speakers, paths, strict=True))) if by_speaker else paths
+def _check_same_order(table: Table, key: Table) -> None:
+    """The verifier's scores of 2019 name no files, but stand in the order of their key."""
+    own, keyed = table.coded(LABEL_COLUMN), key.coded(LABEL_COLUMN)
+    if own.values != keyed.values or not np.array_equal(own.codes, keyed.codes):
+        unnamed, other = (key, table) if table.has(PATH_COLUMN) else (table, key)
+        raise InputError(
+            f"{unnamed.path} needs a `path` column, since it does not have the labels of "
+            f"{other.path} in the same order."
+        )
 
 
-def _repeated(table: Table, names: list[str]) -> InputError:
-    twice = [name for name, count in Counter(names).items() if count > 1]
-    second = names.index(twice[0], names.index(twice[0]) + 1)
-    return InputError(f"{table.where(second)}: {twice[0]} is listed twice{_likewise(twice)}.")
-
-
-def _missing(table: Table, names: list[str], lacking: Flags, other: Table) -> InputError:
-    rows = np.flatnonzero(lacking)
-    listed = _likewise([names[row] for row in rows])
-    return InputError(f"{table.where(rows[0])}: {names[rows[0]]} is not in {other.path}{listed}.")
-
-
-def _likewise(names: list[str]) -> str:
-    return f" (likewise {', '.join(names[1:_NAMED])}; {len(names)} in all)" if names[1:] else ""
+def _numbers(column: Column, count: int) -> Floats:
+    """NaN where a cell is no number."""
+    values, start = np.empty(count), 0
+    for cells in column.blocks():
+        block = slice(start, start + len(cells))
+        start = block.stop
+        try:
+            values[block] = np.array(cells, float)
+        except ValueError:
+            values[block] = list(map(_as_typed, cells))
+    return values
 
 
 def _as_typed(cell: str) -> float:

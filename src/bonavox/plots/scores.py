@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bonavox._common.arrays import Floats
-from bonavox.evaluation.metrics import error_curves
+from bonavox.evaluation.metrics import Curves
 from bonavox.plots.figures import GENUINE, SPOOF, STRANGER, figure
 
 _TICKS = (0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)
@@ -22,12 +22,13 @@ Scores = tuple[Floats, Floats, Floats]
 
 def _draw_det(axes: Axes, systems: Mapping[str, Scores]) -> None:
     for index, (name, (positives, *others)) in enumerate(systems.items()):
-        _, misses, accepts = error_curves(positives, np.concatenate(others))
+        curves = Curves(positives, np.concatenate(others))
         # Evenly in rank, and denser at both ends, which the axes stretch.
         shares = (1 + np.tanh(np.linspace(-7, 7, _MAX_POINTS))) / 2
-        kept = np.unique(np.round(shares * (len(misses) - 1)).astype(int))
+        kept = np.unique(np.round(shares * (len(curves.thresholds) - 1)).astype(int))
+        misses, accepts = curves.rates(kept)
         colour, dashes = colormaps["tab10"](index % 10), ("-", "--", ":")[index // 10 % 3]
-        axes.plot(_probit(accepts[kept]), _probit(misses[kept]), dashes, color=colour, label=name)
+        axes.plot(_probit(accepts), _probit(misses), dashes, color=colour, label=name)
     ticks, limits = _probit(np.divide(_TICKS, 100)), tuple(_probit([0.0005, 0.9]))
     axes.plot(limits, limits, color="#bbb", linewidth=0.6)
     axes.set_xticks(ticks, map(str, _TICKS))
@@ -51,8 +52,10 @@ def _draw_histogram(axes: Axes, scores: Scores) -> None:
 
 def det_curves(systems: Mapping[str, Scores]) -> Figure:
     with figure(8.5, max(5, 0.21 * len(systems))) as drawn:
-        _draw_det(drawn.subplots(), systems)
-        drawn.legend(loc="outside right upper")
+        axes = drawn.subplots()
+        _draw_det(axes, systems)
+        # Named one by one, or Matplotlib would leave out a name that starts with an underscore.
+        drawn.legend(axes.lines[: len(systems)], list(systems), loc="outside right upper")
     return drawn
 
 

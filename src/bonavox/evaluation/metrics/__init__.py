@@ -4,6 +4,7 @@ Minus infinity is a trial that could not be judged, which no threshold accepts.
 """
 
 from bonavox.evaluation.metrics.costs import actual_dcf, cllr, min_a_dcf, min_dcf
+from bonavox.evaluation.metrics.curves import Curves
 from bonavox.evaluation.metrics.error_rates import (
     equal_error_interval,
     equal_error_rate,
@@ -21,6 +22,7 @@ from bonavox.evaluation.metrics.tandem import (
 
 __all__ = [
     "ASVSPOOF5_VERIFIER",
+    "Curves",
     "VerifierRates",
     "actual_dcf",
     "cllr",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bonavox._common.arrays import Floats
-from bonavox.evaluation.metrics.error_rates import error_curves
+from bonavox.evaluation.metrics.curves import Curves
 
 # Each is a prior times the price of that error.
 _MISS, SPOOF = 0.95 * 1, 0.05 * 10
@@ -11,8 +11,7 @@ TARGET, STRANGER = 0.9405 * 1, 0.0095 * 10
 
 
 def min_dcf(bonafide: Floats, spoofs: Floats) -> float:
-    _, misses, accepts = error_curves(bonafide, spoofs)
-    return float((_MISS * misses + SPOOF * accepts).min()) / min(_MISS, SPOOF)
+    return Curves(bonafide, spoofs).lowest_cost(_MISS, SPOOF) / min(_MISS, SPOOF)
 
 
 def actual_dcf(bonafide: Floats, spoofs: Floats) -> float:
@@ -24,11 +23,10 @@ def actual_dcf(bonafide: Floats, spoofs: Floats) -> float:
 
 def cllr(positives: Floats, negatives: Floats) -> float:
     """The log-likelihood-ratio cost, in bits. A trial that could not be judged costs one bit."""
-    sides = (np.where(np.isfinite(scores), scores, 0) for scores in (-positives, negatives))
-    return float(sum(np.logaddexp(0, side).mean() for side in sides) / np.log(4))
+    sides = (np.where(np.isfinite(scores), scores, 0.0) for scores in (-positives, negatives))
+    return float(sum(np.logaddexp(0, side, out=side).mean() for side in sides) / np.log(4))
 
 
 def min_a_dcf(targets: Floats, strangers: Floats, spoofs: Floats) -> float:
-    _, misses, let_in, fooled = error_curves(targets, strangers, spoofs)
-    costs = TARGET * misses + STRANGER * let_in + SPOOF * fooled
-    return float(costs.min()) / min(TARGET, STRANGER + SPOOF)
+    lowest = Curves(targets, strangers, spoofs).lowest_cost(TARGET, STRANGER, SPOOF)
+    return lowest / min(TARGET, STRANGER + SPOOF)

@@ -1,54 +1,57 @@
 """Error rates at every threshold, at the equal one, and at a given one."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
+from operator import sub
 
 import numpy as np
 
 from bonavox._common.arrays import Floats, Integers
-from bonavox.errors import InputError
+from bonavox.evaluation.metrics.curves import Curves
 
-_Z_95 = 1.959964
+Z_95 = 1.959964
 _BOOTSTRAP_THRESHOLDS = 1000
 
 
 def error_curves(positives: Floats, *negatives: Floats) -> tuple[Floats, ...]:
     """Thresholds, the misses, and each other class's accepts. Only higher scores pass."""
-    thresholds, (first, *others) = _counts_at_or_below(positives, *negatives)
-    return thresholds, first / first[-1], *(1 - counts / counts[-1] for counts in others)
+    curves = Curves(positives, *negatives)
+    distinct = np.append(True, curves.thresholds[1:] != curves.thresholds[:-1])
+    return curves.thresholds[distinct], *curves.rates(distinct)
 
 
 def equal_error_rate(positives: Floats, negatives: Floats) -> float:
     """The mean of both error rates at the threshold where they are closest."""
-    return _from_counts(*_counts_at_or_below(positives, negatives)[1])
+    curves = Curves(positives, negatives)
+    after = int(curves.crossings(np.zeros(1))[0])
+    return equal_error_of_counts(*curves.counts(np.array([max(0, after - 1), after, -1])))
 
 
 def equal_error_threshold(positives: Floats, negatives: Floats) -> float:
     """Halfway between the scores on either side of that point."""
-    thresholds, misses, accepts = error_curves(positives, negatives)
-    closest = int(np.abs(misses - accepts).argmin())
-    around = thresholds[closest : closest + 2]
-    return float(around[np.isfinite(around)].mean()) if len(thresholds) > 1 else 0.0
+    curves = Curves(positives, negatives)
+    below = curves.closest_threshold()
+    above = np.searchsorted(curves.thresholds, below, "right")
+    around = np.append(below, curves.thresholds[above : above + 1])
+    return float(around[np.isfinite(around)].mean()) if np.isfinite(around).any() else 0.0
 
 
 def equal_error_interval(
     positives: Floats, negatives: Floats, *, resamples: int = 1000, seed: int = 0
 ) -> tuple[float, float]:
     """A 95 % bootstrap interval, with trials taken as independent."""
-    rng = np.random.default_rng(seed)
-    first, second = _counts_at_or_below(positives, negatives)[1]
+    rng, curves = np.random.default_rng(seed), Curves(positives, negatives)
     # A resample's curves cross near the sample's own, so farther thresholds can be merged.
-    gaps, reach = (
-        first / first[-1] + second / second[-1] - 1,
-        4 * np.sqrt(1 / first[-1] + 1 / second[-1]),
-    )
-    low, high = np.searchsorted(gaps, [-reach, reach])
-    near = np.linspace(max(0, low - 1), min(high, len(gaps) - 1), _BOOTSTRAP_THRESHOLDS)
-    kept = np.unique([0, *near.astype(int), len(gaps) - 1])
+    reach, last = 4 * np.sqrt(1 / len(positives) + 1 / len(negatives)), len(curves.thresholds) - 1
+    low, high = curves.crossings(np.array([-reach, reach]))
+    near = np.linspace(max(0, low - 1), high, _BOOTSTRAP_THRESHOLDS)
+    kept = np.array([0, *near.astype(int), last])
+    kept = kept[np.unique(curves.thresholds[kept], return_index=True)[1]]
     drawn = [
-        rng.multinomial(side[-1], np.diff(side[kept], prepend=0) / side[-1], resamples).cumsum(1)
-        for side in (first, second)
+        rng.multinomial(side[-1], np.diff(side, prepend=0) / side[-1], resamples).cumsum(1)
+        for side in curves.counts(kept)
     ]
-    lowest, highest = np.quantile(list(map(_from_counts, *drawn)), [0.025, 0.975])
+    lowest, highest = np.quantile(list(map(equal_error_of_counts, *drawn)), [0.025, 0.975])
     return float(lowest), float(highest)
 
 
@@ -68,28 +71,27 @@ def rates_at(threshold: float, positives: Floats, attacks: Iterable[Floats]) -> 
 
 def rate_interval(count: int, total: int) -> tuple[float, float]:
     """Wilson's 95 % interval for `count` events in `total` independent trials."""
-    centre = count + _Z_95**2 / 2
-    spread = _Z_95 * np.sqrt(count * (total - count) / total + _Z_95**2 / 4)
-    scale = total + _Z_95**2
+    centre = count + Z_95**2 / 2
+    spread = Z_95 * np.sqrt(count * (total - count) / total + Z_95**2 / 4)
+    scale = total + Z_95**2
     return max(0.0, float(centre - spread) / scale), min(1.0, float(centre + spread) / scale)
 
 
-def _counts_at_or_below(*classes: Floats) -> tuple[Floats, list[Integers]]:
-    """Count the scores at or below minus infinity, and then at or below each distinct score."""
-    if not all(map(len, classes)):
-        raise InputError("An error rate needs scores of every class.")
-    thresholds = np.unique(np.concatenate([[-np.inf], *classes]))
-    if np.isnan(thresholds[-1]):
-        raise InputError("Scores must be numbers, not NaN.")
-    return thresholds, [np.searchsorted(np.sort(side), thresholds, "right") for side in classes]
+def equal_error_of_counts(positives: Integers, negatives: Integers) -> float:
+    """The EER, from each class's counts at or below rising thresholds, the last above them all.
 
-
-def _from_counts(positives: Integers, negatives: Integers) -> float:
-    """Tied scores are passed one at a time, positives first, as ASVspoof's scripts do."""
+    Tied scores are passed one at a time, positives first, as ASVspoof's scripts do.
+    """
     after = int(np.searchsorted(positives / positives[-1] + negatives / negatives[-1], 1))
-    before = max(0, after - 1)
-    missed, refused = (np.arange(side[before], side[after] + 1) for side in (positives, negatives))
-    misses = np.append(missed, np.full(len(refused), missed[-1])) / positives[-1]
-    false_accepts = 1 - np.append(np.full(len(missed), refused[0]), refused) / negatives[-1]
-    closest = np.abs(misses - false_accepts).argmin()
-    return float(misses[closest] + false_accepts[closest]) / 2
+    places = [max(0, after - 1), after, -1]
+    missed, most_missed, all_positives = positives[places].tolist()
+    refused, most_refused, all_negatives = negatives[places].tolist()
+
+    def errors(step: int) -> tuple[float, float]:
+        misses = min(missed + step, most_missed)
+        return misses / all_positives, 1 - (refused + missed + step - misses) / all_negatives
+
+    steps = range(most_missed - missed + most_refused - refused + 1)
+    crossed = bisect_left(steps, 0, key=lambda step: sub(*errors(step)))
+    around = map(errors, steps[max(0, crossed - 1) : crossed + 1])
+    return sum(min(around, key=lambda rates: abs(sub(*rates)))) / 2

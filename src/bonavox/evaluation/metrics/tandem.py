@@ -1,12 +1,14 @@
 """A detector and a verifier that must both accept (Kinnunen et al. 2020 and 2023)."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
 
 from bonavox._common.arrays import Floats, Integers
 from bonavox.evaluation.metrics.costs import SPOOF, STRANGER, TARGET
+from bonavox.evaluation.metrics.curves import Curves
 from bonavox.evaluation.metrics.error_rates import error_curves
 
 Verifier = tuple[Floats, Floats, Floats]
@@ -27,8 +29,7 @@ class VerifierRates:
     def at_equal_error(cls, verifier: Verifier) -> Self:
         """A tie with the threshold passes."""
         targets, strangers, spoofs = verifier
-        thresholds, misses, accepts = error_curves(targets, strangers)
-        fixed = max(thresholds[np.abs(misses - accepts).argmin()], np.finfo(float).min)
+        fixed = max(Curves(targets, strangers).closest_threshold(), float(np.finfo(float).min))
         errors = targets < fixed, strangers >= fixed, spoofs >= fixed
         return cls(*(float(wrong.mean()) for wrong in errors))
 
@@ -46,19 +47,27 @@ def min_t_dcf(verifier: Verifier | VerifierRates, detector: Detector) -> float:
         verifier = VerifierRates.at_equal_error(verifier)
     floor = TARGET * verifier.targets_refused + STRANGER * verifier.strangers_accepted
     per_miss, per_accept = TARGET - floor, SPOOF * verifier.spoofs_accepted
-    _, misses, accepts = error_curves(*detector)
-    lowest = (floor + per_miss * misses + per_accept * accepts).min()
+    lowest = floor + Curves(*detector).lowest_cost(per_miss, per_accept)
     return float(lowest / (floor + min(per_miss, per_accept))) if lowest else 0.0
 
 
 def tandem_equal_error_rate(verifier: Verifier, detector: Detector) -> float:
     """The error rate at the two thresholds where misses, strangers and spoofs are equal."""
-    _, missed, let_in, fooled = error_curves(*verifier)
-    _, flagged, passed = error_curves(*detector)
-    possible = missed < (let_in + fooled) / 2
-    if not possible.any():
-        return float(fooled[0] * passed[0])
-    missed, let_in, fooled = missed[possible], let_in[possible], fooled[possible]
+    flagged, passed = error_curves(*detector)[1:]
+    curves, found = Curves(*verifier), []
+    for missed, let_in, fooled in curves.blocks():
+        if (possible := missed < (let_in + fooled) / 2).any():
+            rates = missed[possible], let_in[possible], fooled[possible]
+            found.append(_most_balanced(*rates, flagged, passed))
+    if not found:
+        return float(curves.rates(slice(1))[2][0] * passed[0])
+    return min(found, key=itemgetter(0))[1]
+
+
+def _most_balanced(
+    missed: Floats, let_in: Floats, fooled: Floats, flagged: Floats, passed: Floats
+) -> tuple[float, float]:
+    """Among these thresholds of the verifier, the least imbalance, and the error rate there."""
 
     def excess_of_misses(at: Integers) -> Floats:
         kept = 1 - flagged[at]
@@ -73,4 +82,5 @@ def tandem_equal_error_rate(verifier: Verifier, detector: Detector) -> float:
         low, high = np.where(over, low, middle), np.where(over, middle, high)
     at = np.where(np.abs(excess_of_misses(low)) <= np.abs(excess_of_misses(high)), low, high)
     strangers, spoofs = (1 - flagged[at]) * let_in, passed[at] * fooled
-    return float(spoofs[np.abs(strangers - spoofs).argmin()])
+    imbalance = np.abs(strangers - spoofs)
+    return float(imbalance.min()), float(spoofs[imbalance.argmin()])
