@@ -44,6 +44,7 @@ from bonavox.service.routes import (
     watchlists,
 )
 from bonavox.service.settings import ServiceSettings
+from bonavox.service.telephony.connectors import add_connectors, running_connectors
 from bonavox.service.tokens import token_rates
 from bonavox.store.fallback import warn_of_fallback
 
@@ -83,6 +84,7 @@ def create_app(auth: Authenticator, settings: ServiceSettings) -> FastAPI:
         with missing_extra("private"):
             from bonavox.service.routes import private
         app.include_router(private.router, prefix="/v1")
+    add_connectors(app, service)
     _add_pages(app, service)
     for kind in (
         *(BonavoxError, HTTPException, ClientDisconnect, Exception),
@@ -133,7 +135,7 @@ def _add_pages(app: FastAPI, service: Service) -> None:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     sweeping = asyncio.create_task(_sweep(service))
-    async with service.webhooks.running(), service.calls.running():
+    async with service.webhooks.running(), service.calls.running(), running_connectors(app):
         yield
     sweeping.cancel()
     service.workers.close()

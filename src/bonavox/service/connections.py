@@ -1,8 +1,22 @@
-"""Close connections that never finish asking, which the server would hold for ever."""
+"""Listen for connections, and close those that never finish asking."""
 
 import asyncio
+import socket
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from bonavox.errors import ServiceError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise ServiceError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    # Connections inherit it. Without it, each answer waits 40 ms between its head and its body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def impatient_protocol(seconds: float) -> type[asyncio.Protocol]:

@@ -15,8 +15,9 @@ from bonavox.private import Channel, Responder
 from bonavox.private.wire import MAX_MESSAGE_BYTES
 from bonavox.service.app import as_problem
 from bonavox.service.client import Client
+from bonavox.service.connections import listen
 from bonavox.service.context import Bearer
-from bonavox.service.running import listen, run_until_stopped
+from bonavox.service.running import run_until_stopped
 
 _OPEN_CONVERSATIONS = 4
 

@@ -14,9 +14,9 @@ import uvicorn
 from bonavox._common.scopes import Scope
 from bonavox.authenticator import Authenticator
 from bonavox.challenge.words import check_words
-from bonavox.errors import ConflictError, InputError, ServiceError
+from bonavox.errors import ConflictError, InputError
 from bonavox.service.app import create_app
-from bonavox.service.connections import impatient_protocol
+from bonavox.service.connections import impatient_protocol, listen
 from bonavox.service.settings import ServiceSettings
 from bonavox.service.telemetry import JsonLines
 from bonavox.speaker.encoder import check_signal
@@ -42,8 +42,9 @@ def serve(
         # A damaged model stops the start, and not the first caller.
         auth.examiner.load(versions[0])
         check_words(check_signal(), "0")
+        app = create_app(auth, settings)
         config = uvicorn.Config(
-            create_app(auth, settings),
+            app,
             http=impatient_protocol(settings.idle_seconds),
             ssl_certfile=certificate,
             ssl_keyfile=key,
@@ -56,6 +57,8 @@ def serve(
         )
         if secret := first_key(auth):
             announce(f"Your first API key, with every scope, is shown only this once: {secret}")
+        if app.state.audiosocket:
+            announce("AudioSocket is at {}:{}".format(*app.state.audiosocket.getsockname()))
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
         _log_as_json()
@@ -82,17 +85,6 @@ def first_key(auth: Authenticator) -> str | None:
         if not transaction.api_keys.every():
             return transaction.api_keys.create("admin", Scope, auth.clock())
     return None
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        raise ServiceError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-    # Connections inherit it. Without it, each answer waits 40 ms between its head and its body.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _check_certificate(certificate: Path | None, key: Path | None) -> None:

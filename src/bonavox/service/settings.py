@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
 from pydantic_settings import NoDecode
 
-from bonavox.settings import EnvironmentSettings, Several
+from bonavox.service.telephony.settings import TelephonySettings
+from bonavox.settings import Several
 
 _Origin = Annotated[str, StringConstraints(pattern=r"^https?://[A-Za-z0-9.:\[\]-]+$")]
 
@@ -23,7 +24,7 @@ def _webhook_key(secret: bytes) -> bytes:
 _WebhookKey = Annotated[bytes, AfterValidator(_webhook_key)]
 
 
-class ServiceSettings(EnvironmentSettings):
+class ServiceSettings(TelephonySettings):
     max_upload_megabytes: float = Field(default=64, gt=0, le=4096)
     max_audio_seconds: float = Field(default=600, ge=1, le=1800)
     idle_seconds: float = Field(default=30, gt=0, le=3600)

@@ -1,0 +1,1 @@
+"""Connectors, each of which turns a telephone platform's stream into a live call."""
