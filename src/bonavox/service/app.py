@@ -116,6 +116,10 @@ def _add_pages(app: FastAPI, service: Service) -> None:
     def console() -> FileResponse:
         return FileResponse(_WEB / "index.html")
 
+    @app.get("/panel", include_in_schema=False)
+    def panel() -> FileResponse:
+        return FileResponse(_WEB / "panel.html")
+
     @app.get("/login", include_in_schema=False)
     def login() -> FileResponse:
         return FileResponse(_WEB / "login.html")

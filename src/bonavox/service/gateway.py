@@ -16,7 +16,7 @@ from bonavox.service.uploads import UploadShares
 
 _log = logging.getLogger(__name__)
 _MAX_REQUESTS = 512
-_FRAMED_PAGES = {"/login", "/enroll"}
+_FRAMED_PAGES = {"/login", "/enroll", "/panel"}
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 
 

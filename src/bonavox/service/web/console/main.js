@@ -4,6 +4,7 @@ import { element, fill } from "../shared/dom.js";
 import { address, currentAddress, lastAddressOf, rememberAddress } from "./address.js";
 import { may, signOut } from "./api.js";
 import { icon } from "./icons.js";
+import { callsPage } from "./pages/calls.js";
 import { checkPage } from "./pages/check.js";
 import { enrollPage } from "./pages/enroll.js";
 import { logPage } from "./pages/log.js";
@@ -21,6 +22,7 @@ const PAGES = [
   { name: "enroll", title: "Enroll", scopes: ["enroll"], make: enrollPage },
   { name: "verify", title: "Verify", scopes: ["verify"], make: verifyPage },
   { name: "check", title: "Check", scopes: ["check"], make: checkPage },
+  { name: "calls", title: "Calls", scopes: ["verify", "passive"], make: callsPage },
   { name: "speakers", title: "Speakers", scopes: ["manage"], make: speakersPage },
   { name: "speaker", title: "Speaker", scopes: ["manage"], make: speakerPage, under: "speakers" },
   { name: "watchlists", title: "Watchlists", scopes: ["manage"], make: watchlistsPage },

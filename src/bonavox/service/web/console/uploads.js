@@ -3,7 +3,7 @@
 import { element, fill } from "../shared/dom.js";
 import { api, may, path } from "./api.js";
 import { conclude, reveal } from "./feedback.js";
-import { verdict } from "./verdict.js";
+import { sameVoice, verdict } from "./verdict.js";
 import { button, named, notice, row } from "./widgets.js";
 
 const CONSENT = "Ticked in the Bonavox console";
@@ -80,12 +80,9 @@ export function uploadQueue(enrollment, { onProgress, ready }) {
       override.remove();
       add([body], channel, true);
     });
-    const twins = (enrollment.same_voice_as ?? []).map((other) => (
-      element("p", { className: "flag" }, "The same voice seems to be enrolled as ", named(other), ".")
-    ));
     onProgress(enrollment);
     const text = result.decision === "accept" ? "Added to" : "Not added to";
-    conclude(place, verdict(result, title(text, upload), body.name ? "file" : "microphone", ...twins, override));
+    conclude(place, verdict(result, title(text, upload), body.name ? "file" : "microphone", ...sameVoice(enrollment), override));
     return countsAgainst(before, result);
   }
 

@@ -9,6 +9,10 @@ export function soundsLike(hit) {
   return element("p", { className: "flag" }, "Sounds like ", named(hit.name), " on the watchlist ", named(hit.watchlist), ".");
 }
 
+export function sameVoice({ same_voice_as: names }) {
+  return names.map((name) => element("p", { className: "flag" }, "The same voice seems to be enrolled as ", named(name), "."));
+}
+
 function details({ speaker_score: voice, bonafide_score: genuine, speech_seconds: speech, defences }) {
   const parts = [
     voice != null && `Voice ${score(voice)}`,
