@@ -4,16 +4,19 @@ import re
 import shutil
 import wave
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from browsers import new_page, running_chromium, snap
 from crowds import copy_owner
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse
 from playwright.sync_api import Page, expect
 
-from bonavox import Authenticator, Reason, Settings
+from bonavox import Authenticator, Client, Reason, Settings
 from bonavox.audio import Recording
-from servers import service_in_thread
+from servers import app_in_thread, service_in_thread
 from support import ANSWER, CALLER_ENROLLMENT, new_key, pcm, rig, sample, silence, voice
 
 pytestmark = pytest.mark.slow
@@ -102,17 +105,29 @@ def browser(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory, _backed_up):
+def desktop():
+    """The origin of an agent's desktop, whose page has an empty frame."""
+    app = FastAPI()
+    app.get("/")(lambda: HTMLResponse('<iframe width="320" height="400"></iframe>'))
+    with app_in_thread(app) as origin:
+        yield origin
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, _backed_up, desktop):
     home = tmp_path_factory.mktemp("console") / "home"
     shutil.copytree(_backed_up("owner", sample("owner-1"), sample("owner-2")), home)
-    with Authenticator(Settings(home=home)) as auth, service_in_thread(auth) as url:
+    with (
+        Authenticator(Settings(home=home)) as auth,
+        service_in_thread(auth, allowed_origins=desktop) as url,
+    ):
         yield auth, url
 
 
 @pytest.fixture
 def console(browser, service):
     auth, url = service
-    with new_page(browser, url, viewport={"width": 1200, "height": 800}) as page:
+    with new_page(browser, "http://127.0.0.1:", viewport={"width": 1200, "height": 800}) as page:
         page.add_init_script(WATCH_MICROPHONE)
         yield Console(page, auth, url)
     with auth.transaction() as transaction:
@@ -350,7 +365,7 @@ def test_advice_fits_its_screen_and_a_bad_key_is_told_so(console):
             return [all, Object.fromEntries(screens.map((name) => [name, explain(all, name)]))];
         }"""
     )
-    assert set(known) >= set(Reason)
+    assert set(known) == set(Reason)
     assert not re.search("longer|sentence", said["challenge"])
     for screen in ("file", "check", "call"):
         assert not re.search(r"(?i)\brecord\b|microphone|new words", said[screen])
@@ -363,3 +378,70 @@ def test_advice_fits_its_screen_and_a_bad_key_is_told_so(console):
         transaction.api_keys.revoke(page.locator(".account bdi").inner_text())
     console.button("Get words").click()
     expect(console.notice("Not signed in")).to_contain_text("revoked")
+
+
+def test_an_agent_follows_calls_and_never_sees_a_stale_accept(console):
+    page, auth = console.page, console.auth
+    copy_owner(auth, "Lin")
+    first, second = (page.get_by_role("article", name=f"Call {name}") for name in (MARKUP, "new"))
+    dialog = page.get_by_role("dialog")
+    console.open("calls")
+    with Client(console.url, new_key(auth)) as exchange, exchange.call(call_id=MARKUP) as call:
+        call.feed(pcm(voice("owner-3", "owner-5")))
+        expect(first.get_by_role("heading")).to_have_text("Listening")
+        first.get_by_role("button", name="Claim").click()
+        console.enter("Name", "nobody")
+        expect(dialog).to_contain_text("Nobody is enrolled")
+        console.enter("Name", "Lin")
+        expect(dialog).to_have_count(0)
+        call.end()
+    expect(first.get_by_role("heading")).to_have_text("Verified")
+    expect(first).to_contain_text("as Lin")
+    page.context.set_offline(True)
+    expect(first.get_by_role("heading")).to_have_text("State unknown")
+    page.context.set_offline(False)
+    expect(first.get_by_role("heading")).to_have_text("Verified")
+
+    call = auth.call(call_id="new")
+    call.feed(pcm(voice("neighbour-1", "neighbour-2")))
+    call.end()
+    second.get_by_role("button", name="Enroll").click()
+    console.enter("Name", "Noor")
+    expect(dialog.get_by_label("The caller agrees")).to_be_focused()
+    assert auth.speakers(search="Noor") == []
+    page.keyboard.press("Space")
+    dialog.get_by_role("button", name="Enroll").click()
+    expect(second).to_contain_text("Enrolled as Noor")
+    second.get_by_role("button", name="Watch").click()
+    dialog.get_by_role("button", name="Watch").click()
+    expect(second.get_by_role("heading")).to_have_text("On a watchlist")
+    snap(page, "calls")
+    assert page.locator("main img").count() == 0
+
+
+def test_a_framed_panel_shows_one_call_with_the_buttons_of_its_token(console, desktop):
+    page, auth, frame = console.page, console.auth, console.page.frame_locator("iframe")
+    with Client(console.url, new_key(auth)) as back_end:
+        for call_id in ("a/b #1", "other"):
+            back_end.calls.announce(call_id)
+        token = back_end.calls.token("a/b #1", allow=["claim"]).token
+
+    def show(call_id):
+        address = f"{console.url}/panel#{urlencode({'call': call_id, 'token': token})}"
+        page.locator("iframe").evaluate("(frame, address) => frame.src = address", address)
+
+    page.goto(desktop)
+    show("a/b #1")
+    expect(frame.get_by_role("button")).to_have_text(["Claim"])
+    frame.get_by_role("button").click()
+    frame.get_by_label("Name").fill("owner")
+    page.keyboard.press("Enter")
+    expect(frame.get_by_role("article")).to_contain_text("Claims to be owner")
+    snap(page, "panel")
+    assert auth.calls.get("a/b #1").speaker == "owner"
+    show("other")
+    expect(frame.get_by_text("not valid for it")).to_be_visible()
+
+    for path, framers in (("/panel", desktop), ("/", "'none'")):
+        policy = page.request.get(console.url + path).headers["content-security-policy"]
+        assert policy.endswith(f"frame-ancestors {framers}")
