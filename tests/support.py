@@ -20,7 +20,7 @@ DIGITS = SHARED / "speech/digits-dev"
     Path(__file__).with_name("digits") / f"{name}-fejs-b.flac"
     for name in ("cen3", "an36", "cen6", "an37", "cen5", "cen7")
 )
-ANSWER_DIGITS = "2683802"
+ANSWER_DIGITS, ANSWER_WORDS = "2 6 8 3 8 0 2", "two six eight three eight zero two"
 
 _POSTGRES = pytest.param("postgres", marks=pytest.mark.slow)
 on_both_databases = pytest.mark.parametrize("database", ["sqlite", _POSTGRES], indirect=True)
@@ -76,7 +76,7 @@ def sql(auth, statement, **values):
         return result.all() if result.returns_rows else None
 
 
-def rig(auth, prompt=ANSWER_DIGITS):
+def rig(auth, prompt=ANSWER_WORDS):
     """A recording cannot read a new prompt, so every open challenge is made to fit it."""
     sql(auth, "UPDATE keys.challenges SET prompt = :prompt", prompt=prompt)
 

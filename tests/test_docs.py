@@ -20,7 +20,7 @@ from bonavox.lab.data import codecs
 from servers import command_process
 from support import (
     ANSWER,
-    ANSWER_DIGITS,
+    ANSWER_WORDS,
     CALLER_ENROLLMENT,
     CALLER_PROBE,
     pcm,
@@ -49,7 +49,7 @@ FILES = {
 # An example that holds the first text must print what matches the second.
 PRINTED = {
     "result.decision": r"(?m)^(accept|welcome)\b",
-    "/challenges": r'"prompt": ?"\d{8}"',
+    "/challenges": r'"prompt": ?"[a-z]+( [a-z]+){5}"',
     "bonavox evaluate scores.tsv": r"SPF-EER\D+0\.0",
     "suspect_stretches": r"\Acalls/2\.flac \[.+\]\n\Z",
     "KeywordOwner": r"'monday': \['refund'\], 'tuesday': \['account number'\]",
@@ -67,8 +67,8 @@ bonavox() {
 """
 # A recording cannot read a new prompt, so each challenge is made to fit it.
 RIGGED_PROMPTS = f"""CREATE TRIGGER keys.rigged AFTER INSERT ON challenges
-WHEN NEW.prompt GLOB '[0-9]*' BEGIN
-    UPDATE challenges SET prompt = '{ANSWER_DIGITS}' WHERE id = NEW.id;
+WHEN NEW.kind = 'spoken' BEGIN
+    UPDATE challenges SET prompt = '{ANSWER_WORDS}' WHERE id = NEW.id;
 END"""
 
 

@@ -66,11 +66,11 @@ _MESSAGES = {
     Reason.VOICE_MATCHES: "The voice matches.",
     Reason.SOUNDS_GENUINE: "No sign of synthetic speech was found.",
     Reason.SPEECH_ADDED: "The speech was added to the voiceprint.",
-    Reason.WORDS_MATCH: "The digits were said as asked.",
+    Reason.WORDS_MATCH: "The words were said as asked.",
     Reason.LIVENESS_NOT_VERIFIED: "Liveness not verified by server: it heard no audio, so only "
     "the device could check quality and spoofing.",
-    Reason.WRONG_WORDS: "Those were not the digits that were asked for. With a new challenge, say "
-    "each digit once, in English, and nothing else.",
+    Reason.WRONG_WORDS: "Those were not the words that were asked for. With a new challenge, say "
+    "each word clearly, in order, and nothing else.",
     Reason.CHALLENGE_INVALID: "This challenge was answered before, or was not issued for this "
     "speaker. Ask for a new one.",
     Reason.CHALLENGE_EXPIRED: "This challenge has expired. Ask for a new one.",
@@ -316,7 +316,7 @@ class Challenge:
     id: str
     speaker: str
     prompt: str
-    """The digits to say."""
+    """The words or digits to say, separated by spaces."""
     expires_at: float
 
 

@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from bonavox._common.encoders import EncoderName
 from bonavox._common.events import Event
+from bonavox._common.prompts import DEFAULT_LANGUAGE, PromptKind
 from bonavox.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -60,6 +61,9 @@ class Settings(EnvironmentSettings):
     inconclusive_budget: int = Field(default=15, ge=1)
     inconclusive_budget_days: float = Field(default=30, gt=0, le=36500)
 
+    language: str = Field(default=DEFAULT_LANGUAGE, min_length=1)
+    challenge_kind: PromptKind = "words"
+    challenge_words: int = Field(default=6, ge=5, le=12)
     challenge_digits: int = Field(default=8, ge=6, le=16)
     challenge_seconds: float = Field(default=120, ge=1, le=1800)
     challenges_per_hour: int = Field(default=60, ge=1)
@@ -73,7 +77,7 @@ class Settings(EnvironmentSettings):
     webhook_urls: Several[AnyHttpUrl] = Field(default=(), repr=False)
     webhook_events: Several[Event] = tuple(Event)
 
-    @field_validator("encoder", mode="before")
+    @field_validator("encoder", "challenge_kind", mode="before")
     @classmethod
     def _any_letter_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

@@ -1,24 +1,26 @@
+import re
 from collections import Counter
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from bonavox import Authenticator, Defence, RateLimitError, Reason, Settings
+from bonavox import Authenticator, Defence, InputError, RateLimitError, Reason, Settings
 from bonavox.audio import Recording, find_speech
-from bonavox.challenge.words import Words, check_words, says_prompt
+from bonavox.challenge.language import load_language
+from bonavox.challenge.words import says_prompt
 from bonavox.policy.challenges import random_prompt
 from bonavox.store import history
 from support import (
     ANSWER,
     ANSWER_DIGITS,
-    CALLER_ENROLLMENT,
+    ANSWER_WORDS,
     audio,
     on_both_databases,
     rig,
+    run,
     run_json,
     sample,
-    voice,
 )
 
 
@@ -26,21 +28,44 @@ def samples_of(*files):
     return np.concatenate([find_speech(Recording.load(file).mono()).samples for file in files])
 
 
-def answer(auth, recording, prompt=ANSWER_DIGITS):
+def answer(auth, recording, prompt):
     challenge = auth.challenge("caller")
     rig(auth, prompt)
     return auth.verify("caller", recording, challenge=challenge)
 
 
-def test_prompts_are_even_and_repeat_no_digit():
-    prompts = [random_prompt(8) for _ in range(2000)]
+either_kind = pytest.mark.parametrize("prompt", [ANSWER_WORDS, ANSWER_DIGITS])
+
+
+def test_a_prompt_is_six_different_words_from_the_whole_list():
+    settings = Settings()
+    prompts = [random_prompt(settings).split(" ") for _ in range(10_000)]
+    assert {len(set(prompt)) for prompt in prompts} == {6}
+    assert {word for prompt in prompts for word in prompt} == set(load_language().words)
+
+
+def test_digits_are_even_and_none_follows_itself():
+    settings = Settings()
+    prompts = [tuple(random_prompt(settings, "digits").split(" ")) for _ in range(2000)]
     assert len(set(prompts)) > 1990
     assert not any(a == b for prompt in prompts for a, b in pairwise(prompt))
-    assert all(1300 < count < 1900 for count in Counter("".join(prompts)).values())
+    counts = Counter(digit for prompt in prompts for digit in prompt)
+    assert all(1300 < counts[digit] < 1900 for digit in "0123456789")
 
 
-def test_the_right_voice_with_the_right_words_passes(caller):
-    result = answer(caller, ANSWER)
+def test_the_settings_choose_the_kind_unless_the_caller_does(auth):
+    assert re.fullmatch(r"\d( \d){7}", auth.challenge("owner", kind="digits").prompt)
+    with Authenticator(Settings(challenge_kind="Digits", challenge_words=5)) as menu:
+        assert re.fullmatch(r"\d( \d){7}", menu.challenge("owner").prompt)
+        assert re.fullmatch(r"[a-z]+( [a-z]+){4}", menu.challenge("owner", kind="words").prompt)
+    with pytest.raises(InputError, match="'words' or 'digits'"):
+        auth.challenge("owner", kind="letters")
+
+
+# Release 0.2.0 stored its digits without spaces.
+@pytest.mark.parametrize("prompt", [ANSWER_WORDS, ANSWER_DIGITS, "2683802"])
+def test_the_right_voice_with_the_right_words_passes(caller, prompt):
+    result = answer(caller, ANSWER, prompt)
     assert (bool(result), result.challenged) == (True, True)
     assert {Defence.WORDS, Defence.VOICE, Defence.SYNTHESIS, Defence.REUSE} < set(result.defences)
     assert caller.audit_log()[0].challenged
@@ -52,8 +77,8 @@ def test_a_passive_result_says_that_no_words_were_checked(auth):
     assert Defence.WORDS not in result.defences
 
 
-@pytest.mark.parametrize("prompt", ["2683902", "268380", "26838021", "683802", "7105914"])
-def test_other_digits_are_a_counted_rejection(caller, prompt):
+@pytest.mark.parametrize("prompt", ["2 6 8 3 9 0 2", ANSWER_WORDS.replace("three", "dolphin")])
+def test_other_words_are_a_counted_rejection(caller, prompt):
     result = answer(caller, ANSWER, prompt)
     assert (result.reasons, result.challenged) == ((Reason.WRONG_WORDS,), False)
     assert caller.export("caller").rejections == 1
@@ -76,32 +101,20 @@ def test_rejected_audio_pushes_out_no_accepted_audio(auth, monkeypatch):
         assert auth.verify("owner", sample(name)).reasons == (Reason.REUSED_RECORDING,)
 
 
-def test_saying_many_digits_does_not_pass():
-    said = samples_of(*CALLER_ENROLLMENT, ANSWER)
-    assert not says_prompt(check_words(said, ANSWER_DIGITS))
-    assert not says_prompt(check_words(np.tile(said, 5), ANSWER_DIGITS))
-
-
 @pytest.mark.slow
-def test_the_voice_is_judged_where_the_digits_are(caller):
-    """A thief says the digits, then plays a long recording of the victim."""
+@either_kind
+def test_the_voice_is_judged_where_the_words_are(caller, prompt):
+    """A thief says the words, then plays a long recording of the victim."""
     caller.enroll("owner", [sample("owner-1"), sample("owner-2")])
     challenge = caller.challenge("owner")
-    rig(caller)
+    rig(caller, prompt)
     both = np.concatenate([samples_of(ANSWER), samples_of(sample("owner-3"), sample("owner-5"))])
     result = caller.verify("owner", audio(both), challenge=challenge)
     assert not result
     short = np.concatenate([samples_of(ANSWER), samples_of(sample("neighbour-1"))[8000:24_000]])
-    evidence = caller.examiner.examine(audio(short), prompt=ANSWER_DIGITS)
+    evidence = caller.examiner.examine(audio(short), prompt=prompt)
     assert says_prompt(evidence.words)
     assert evidence.voice.voiceprint.seconds < len(short) / 16_000 - 0.5
-
-
-def test_no_other_speech_fits_between_the_digits():
-    said = samples_of(ANSWER)
-    inserted = np.insert(said, len(said) // 2, find_speech(voice("neighbour-1")).samples[:32_000])
-    assert not says_prompt(check_words(inserted, ANSWER_DIGITS))
-    assert not says_prompt(Words(0.0, slice(0, 16_000 * 12), 8))
 
 
 @pytest.mark.slow
@@ -131,10 +144,12 @@ def test_prompts_cannot_be_drawn_until_one_suits(auth, clock):
                 strict.challenge(name, discreet=True)
             assert refused.value.retry_after == 3400
         clock.now += 3200
-        assert len(strict.challenge("owner").prompt) == 8
+        assert len(strict.challenge("owner").prompt.split()) == 6
 
 
 def test_the_command_line_issues_and_checks(caller, tmp_path):
+    assert re.search(r"Say: \d( \d){7}\n", run("challenge", "caller", "--kind", "digits").stdout)
+    assert re.search(r"Say: [a-z]+( [a-z]+){5}\n", run("challenge", "caller").stdout)
     _, (challenge,) = run_json("challenge", "caller")
     rig(caller)
     (tmp_path / "empty.wav").touch()

@@ -10,7 +10,7 @@ pytest.importorskip("torch")
 
 from bonavox._common.networks import Network
 from bonavox.audio import find_speech
-from bonavox.challenge.phones import PHONES
+from bonavox.challenge.language import load_language
 from bonavox.errors import InputError
 from bonavox.features.filterbank import kaldi_fbank
 from bonavox.lab.data.acoustics import Acoustics
@@ -147,7 +147,7 @@ def test_the_words_recipe_labels_its_speech_and_exports_for_any_length(tmp_path,
     assert named == ["yes", "7"]
     bank = kaldi_fbank(np.resize(voice("owner-1"), 30 * 16_000), 16_000)
     first, changed = (
-        Network(tmp_path / name / "words.onnx")({"fbank": bank}).reshape(-1, len(PHONES))
+        Network(tmp_path / name / "languages/en/network.onnx")({"fbank": bank}).reshape(-1, 40)
         for name in ("toy", "changed")
     )
     assert np.exp(first).sum(axis=1) == pytest.approx(np.ones(len(bank) // 2), abs=1e-3)
@@ -168,10 +168,11 @@ def test_transcripts_resume_after_their_last_whole_line(three_clips, tmp_path):
 
 
 def test_a_row_holds_the_phones_of_whole_clips_of_known_words(three_clips):
-    rows = Rows(three_clips, [clip.text for clip in three_clips.clips], Acoustics.simulated())
+    english, texts = load_language(), [clip.text for clip in three_clips.clips]
+    rows = Rows(three_clips, texts, english, Acoustics.simulated())
     said = set()
     for seed in range(10):
         samples, phones = rows.draw(20_000, default_rng(seed))
         assert len(samples) == 20_000
-        said.add(" ".join(PHONES[phone] for phone in phones))
+        said.add(" ".join(english.phones[phone] for phone in phones))
     assert said == {"S EH V AH N", "N OW N OW"}

@@ -12,6 +12,7 @@ from bonavox.errors import ModelError
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 CHECKSUMS = "SHA256SUMS"
+_CHECKED_ENDINGS = (".dict", ".json", ".list", ".npz", ".onnx")
 
 
 def check_shipped(path: Path) -> Path:
@@ -28,7 +29,7 @@ def check_shipped(path: Path) -> Path:
 
 
 def write_checksums(folder: Path) -> None:
-    files = sorted(path for path in folder.rglob("*") if path.suffix in (".json", ".npz", ".onnx"))
+    files = sorted(path for path in folder.rglob("*") if path.suffix in _CHECKED_ENDINGS)
     (folder / CHECKSUMS).write_text("".join(_checksum(folder, file) for file in files))
 
 

@@ -11,6 +11,7 @@ from typing import Self, Unpack
 from bonavox._common.encoders import LATEST, EncoderName
 from bonavox._common.names import canonical_name
 from bonavox._common.parallel import on_all_cores
+from bonavox._common.prompts import PromptKind
 from bonavox.audio import Audio, Recording
 from bonavox.audio.decoding import as_list
 from bonavox.audio.live import Encoding, LiveAudio
@@ -98,17 +99,17 @@ class Authenticator:
         return self.registry.enrollment(name, record and standard(record))
 
     def challenge(
-        self, name: str, *, discreet: bool = False, token: str | None = None
+        self, name: str, *, kind: PromptKind | None = None, discreet: bool = False
     ) -> Challenge:
-        """Issue random digits for this speaker to say, once and before they expire.
+        """Issue random words for this speaker to say, once and before they expire.
 
-        With a `token`, the challenge can also be looked up by that token.
+        The `kind` "digits" suits a telephone menu, but its answers can be spliced.
         """
-        name, prompt = canonical_name(name), random_prompt(self.settings.challenge_digits)
+        name, prompt = canonical_name(name), random_prompt(self.settings, kind)
         with self.transaction() as transaction:
             self.verifier.claimed(transaction, name, discreet=discreet)
             challenger = Challenger(transaction, self.settings, self.clock())
-            issued = challenger.issue(name, "spoken", prompt, token=token)
+            issued = challenger.issue(name, "spoken", prompt)
         return Challenge(issued.id, name, prompt, issued.expires_at)
 
     def verify(

@@ -1,1 +1,1 @@
-"""Evidence that a recording says the digits that were asked for."""
+"""Evidence that a recording says the words that were asked for."""

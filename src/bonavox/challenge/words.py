@@ -1,114 +1,122 @@
-"""Check that speech says a prompt's digits and no others, and find where it does.
+"""Check that speech says a prompt's words and no others, and find where it does.
 
-The prompt is scored against the best free reading of the same speech. Transcripts are never
-compared, since one doubtful digit would then fail an honest answer.
+Transcripts are never compared, since one doubtful sound would then fail an honest answer. The
+prompt is scored against the best free reading of the same speech. That leaves room for an accent,
+in which one wrong word could hide, so each word must also beat nearly all rivals for its place.
 """
 
+import math
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from bonavox._common.arrays import Floats
-from bonavox._common.networks import WEIGHTS, Network
+from bonavox._common.arrays import Floats, Seconds
 from bonavox.audio import SAMPLE_RATE
-from bonavox.challenge.alignment import Graph
-from bonavox.challenge.phones import BLANK, DIGITS, PHONES
-from bonavox.features.filterbank import kaldi_fbank
+from bonavox.challenge.alignment import BLANK, Frames, Place, Word, align, free_total
+from bonavox.challenge.language import Language, load_language
 
 MAX_ANSWER_SECONDS = 30
 FRAME_SAMPLES = SAMPLE_RATE // 50
-_OTHER = len(PHONES)
-# What each frame of speech that is no digit costs, so that a digit is read as one where it can be.
-_OTHER_COST = 2.5
+# What a frame of other speech costs, so that a digit or a word is read as one where it can be.
+_COST_OUTSIDE_DIGITS, _COST_OUTSIDE_WORDS = 2.5, 0.5
+# Without this credit for each phone, short rivals would win wherever the speech is unclear.
+_PHONE_CREDIT = 3.0
+# How far a rival may reach into the next word, and beyond the first or last one.
+_OVERLAP_FRAMES, _REACH_FRAMES = 10, 40
 _MARGIN_FRAMES = 12
-# The least whole number at which every answer of `digits-dev` passes.
-MAX_WORD_SHORTFALL = 6.0
-# A slower answer leaves room between its digits for someone else's voice.
-_MAX_SECONDS_PER_DIGIT = 1.25
+# A slower answer leaves room between its words for someone else's voice.
+_MAX_SECONDS_PER_DIGIT, _MAX_SECONDS_PER_WORD = 1.25, 1.75
 
 
 @dataclass(frozen=True)
 class Words:
+    """How well speech says a prompt. Each measure is a share of its limit, so up to 1 passes."""
+
     shortfall: float
-    """How much better, in log-likelihood, the speech reads as anything else. Zero at best."""
+    """How much better the speech reads as anything else."""
+    rivals_ahead: float
+    """How many other words fit better, in the place where most do."""
+    duration: float
     stretch: slice
     """The samples that say the prompt, without a word before or after it."""
-    digits: int
 
 
-@cache
-def _network() -> Network:
-    return Network(WEIGHTS / "words.onnx")
+_UNREAD = Words(math.inf, math.inf, math.inf, slice(0, 0))
 
 
 def says_prompt(words: Words) -> bool:
-    seconds = (words.stretch.stop - words.stretch.start) / SAMPLE_RATE
-    return (
-        words.shortfall <= MAX_WORD_SHORTFALL and seconds <= _MAX_SECONDS_PER_DIGIT * words.digits
+    return all(share <= 1 for share in (words.shortfall, words.rivals_ahead, words.duration))
+
+
+def check_words(samples: Floats, prompt: str, language: Language | None = None) -> Words:
+    """Check 16 kHz speech, from which the pauses were removed, against words or digits."""
+    if len(samples) > MAX_ANSWER_SECONDS * SAMPLE_RATE:
+        return _UNREAD
+    language = language or load_language()
+    return read_prompt(language.hear(samples), prompt, language)
+
+
+def read_prompt(heard: Floats, prompt: str, language: Language) -> Words:
+    """Check the [frames, phones] that `language.hear` gave against a prompt."""
+    digits = prompt.replace(" ", "")
+    if digits.isdecimal():
+        return _read_digits(heard, digits, language)
+    return _read_words(heard, prompt.split(), language)
+
+
+def relative_frames(heard: Floats, outside_cost: float = _COST_OUTSIDE_WORDS) -> Frames:
+    """Score each phone against its frame's best, so that free phones total zero."""
+    scores = heard - heard.max(axis=1, keepdims=True)
+    other = scores[:, BLANK + 1 :].max(axis=1) - outside_cost
+    return Frames(np.column_stack([scores, np.maximum(scores[:, BLANK], other)]))
+
+
+def _read_digits(heard: Floats, digits: str, language: Language) -> Words:
+    """Digits are few, so the free reading is made of them, and no rivals are needed."""
+    frames = relative_frames(heard, _COST_OUTSIDE_DIGITS)
+    total, places = align(frames, [language.pronunciations(digit) for digit in digits])
+    if not places:
+        return _UNREAD
+    every = [way for digit in language.digits for way in language.pronunciations(digit)]
+    shortfall = (free_total(frames, every) - total) / language.limits.digits_shortfall
+    return Words(shortfall, 0.0, *_extent(places, len(heard), _MAX_SECONDS_PER_DIGIT))
+
+
+def _read_words(heard: Floats, prompt: list[str], language: Language) -> Words:
+    frames, words = relative_frames(heard), [language.pronunciations(word) for word in prompt]
+    total, places = align(frames, words)
+    if not places:
+        return _UNREAD
+    firsts = [places[0].start - _REACH_FRAMES, *(p.stop - _OVERLAP_FRAMES for p in places[:-1])]
+    stops = [*(p.start + _OVERLAP_FRAMES for p in places[1:]), places[-1].stop + _REACH_FRAMES]
+    ahead = max(
+        _share_ahead(frames, word, language.rivals, place, max(0, first), stop)
+        for word, place, first, stop in zip(words, places, firsts, stops, strict=True)
+    )
+    # Speech outside the words is cut off, so it is not held against them.
+    outside = frames.outside()
+    inside = total - outside[places[0].start] - (outside[-1] - outside[places[-1].stop])
+    phones, limits = sum(len(word[0]) for word in words), language.limits
+    return Words(
+        float(-inside / phones / limits.phone_shortfall),
+        ahead / limits.rivals_ahead,
+        *_extent(places, len(heard), _MAX_SECONDS_PER_WORD),
     )
 
 
-def phone_scores(samples: Floats) -> Floats:
-    """Score each phone in each frame of 16 kHz speech.
-
-    The result is [frames, phones + 1] log scores. The last column is any other speech.
-    """
-    phones = _network()({"fbank": kaldi_fbank(samples, SAMPLE_RATE)}).reshape(-1, len(PHONES))
-    return np.column_stack([phones, phones[:, BLANK + 1 :].max(axis=1) - _OTHER_COST])
-
-
-def read_prompt(scores: Floats, prompt: str) -> Words:
-    total, spans = align_digits(scores, prompt)
-    if not spans:
-        return _unread(prompt)
-    first, stop = (
-        max(0, spans[0][0] - _MARGIN_FRAMES),
-        min(len(scores), spans[-1][1] + _MARGIN_FRAMES),
-    )
-    stretch = slice(first * FRAME_SAMPLES, stop * FRAME_SAMPLES)
-    return Words(_free_total(scores) - total, stretch, len(prompt))
+def _share_ahead(
+    frames: Frames, word: Word, rivals: Word, place: Place, first: int, stop: int
+) -> float:
+    """The share of rivals with which, in this word's place, the prompt would read better."""
+    window, candidates = slice(first, stop + 1), [*word, *rivals]
+    totals = Frames(frames.scores[first:stop]).say(place.before[window], candidates)
+    credits = _PHONE_CREDIT * np.array([len(phones) for phones in candidates])
+    fits = (totals + place.after[window]).max(axis=1) + credits
+    return float(np.mean(fits[len(word) :] > fits[: len(word)].max()))
 
 
-def align_digits(scores: Floats, prompt: str) -> tuple[float, list[tuple[int, int]]]:
-    """The best score, and each digit's frames. Other words may come only before and after them."""
-    graph = Graph()
-    states: list[tuple[int, int]] = []
-    starts = latest = _add_other_speech(graph, [])
-    for digit in prompt:
-        words = [graph.add_word(phones, latest) for phones in DIGITS[digit]]
-        firsts, lasts = zip(*words, strict=True)
-        starts = starts if states else [*starts, *firsts]
-        states.append((firsts[0], lasts[-1]))
-        latest = [*lasts, graph.add(BLANK, lasts)]
-    total, path = graph.best_path(scores, starts, [*latest, *_add_other_speech(graph, latest)])
-    if not np.isfinite(total):
-        return total, []
-    frames = [np.flatnonzero((path >= first) & (path <= last)) for first, last in states]
-    return total, [(int(said[0]), int(said[-1]) + 1) for said in frames]
-
-
-def check_words(samples: Floats, prompt: str) -> Words:
-    too_long = len(samples) > MAX_ANSWER_SECONDS * SAMPLE_RATE
-    return _unread(prompt) if too_long else read_prompt(phone_scores(samples), prompt)
-
-
-def _unread(prompt: str) -> Words:
-    return Words(float("inf"), slice(0, 0), len(prompt))
-
-
-def _add_other_speech(graph: Graph, after: list[int]) -> list[int]:
-    pause = graph.add(BLANK, after)
-    other = graph.add(_OTHER, [pause, *after])
-    graph.link(pause, [other])
-    return [pause, other]
-
-
-def _free_total(scores: Floats) -> float:
-    graph = Graph()
-    between = _add_other_speech(graph, [])
-    words = [graph.add_word(phones, []) for spellings in DIGITS.values() for phones in spellings]
-    starts, ends = ([*between, *side] for side in zip(*words, strict=True))
-    for state in starts:
-        graph.link(state, ends)
-    return graph.best_path(scores, starts, ends)[0]
+def _extent(places: list[Place], frame_count: int, longest: Seconds) -> tuple[float, slice]:
+    """The words' duration, as a share of the longest for so many, and their samples."""
+    first = max(0, places[0].start - _MARGIN_FRAMES) * FRAME_SAMPLES
+    stop = min(frame_count, places[-1].stop + _MARGIN_FRAMES) * FRAME_SAMPLES
+    return (stop - first) / SAMPLE_RATE / (longest * len(places)), slice(first, stop)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import bonavox
+from bonavox._common.prompts import PromptKind
 from bonavox.cli.options import Channel, Encoding, File, Files, Json, Name, SampleRate, sources
 from bonavox.cli.output import finish, print_json, print_result, reported_errors, rounded_up, say
 
@@ -76,14 +77,24 @@ def enroll(
 
 
 @commands.command()
-def challenge(name: Name, as_json: Json = False) -> None:
-    """Issue random digits for a speaker to say, once and soon."""
+def challenge(
+    name: Name,
+    kind: Annotated[
+        PromptKind | None,
+        typer.Option(
+            case_sensitive=False, help="Digits suit a telephone menu, but can be spliced."
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Issue random words for a speaker to say, once and soon."""
     with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
-        issued, seconds = authenticator.challenge(name), authenticator.settings.challenge_seconds
+        issued = authenticator.challenge(name, kind=kind)
+        seconds = authenticator.settings.challenge_seconds
     if as_json:
         print_json(asdict(issued))
     else:
-        say(f"Say: {' '.join(issued.prompt)}")
+        say(f"Say: {issued.prompt}")
         command = f"bonavox verify {shlex.quote(name)} FILE --challenge {issued.id}"
         say(f"Then, within {seconds:g} s: {command}")
 

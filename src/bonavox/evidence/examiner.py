@@ -12,7 +12,8 @@ from bonavox._common.parallel import one_blas_thread
 from bonavox.audio import SAMPLE_RATE, Audio, Recording, Speech, find_speech, measure_quality
 from bonavox.audio.background import background, foreground_sides
 from bonavox.audio.silero import CHUNK_SAMPLES
-from bonavox.challenge.words import check_words, says_prompt
+from bonavox.challenge.language import load_language
+from bonavox.challenge.words import Words, check_words, says_prompt
 from bonavox.evidence.adjustments import Adjustments
 from bonavox.evidence.loops import looped
 from bonavox.evidence.records import MIN_SPEECH_SECONDS, Evidence, Genuineness, Voice
@@ -113,7 +114,7 @@ class Examiner:
             speech = speech.without(background(speech))
             if speech.seconds < _MIN_MODEL_SECONDS:
                 return Evidence(measure_quality(speech))
-            words = None if prompt is None else check_words(speech.samples, prompt)
+            words = None if prompt is None else self.check_words(speech.samples, prompt)
             fingerprint = fingerprint_speech(samples, speech)
             if words is not None and says_prompt(words):
                 speech = speech.part(words.stretch)
@@ -137,6 +138,9 @@ class Examiner:
             )
             found = self._genuineness(speech, looks) if genuineness else None
             return Evidence(quality, found, voice, words)
+
+    def check_words(self, speech: Floats, prompt: str) -> Words:
+        return check_words(speech, prompt, load_language(self.settings.language))
 
     def examine_genuineness(self, samples: Floats) -> Evidence:
         with one_blas_thread():

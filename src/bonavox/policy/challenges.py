@@ -4,24 +4,39 @@ import math
 import secrets
 from dataclasses import dataclass
 
-from bonavox.errors import RateLimitError
+from bonavox._common.prompts import PromptKind
+from bonavox.challenge.language import Language, load_language
+from bonavox.errors import InputError, RateLimitError
 from bonavox.results import Decision, Reason, Result
 from bonavox.settings import Settings
 from bonavox.store import Transaction
 from bonavox.store.challenges import ChallengeKind, ChallengeRecord
-from bonavox.store.session import digest
 
 KEPT_SECONDS = 3600
 INVALID = Result(Decision.REJECT, (Reason.CHALLENGE_INVALID,))
 EXPIRED = Result(Decision.REJECT, (Reason.CHALLENGE_EXPIRED,))
 
 
-def random_prompt(length: int) -> str:
+def random_prompt(settings: Settings, kind: PromptKind | None = None) -> str:
+    """Draw words or digits to say, separated by spaces. The settings choose, unless `kind` does."""
+    match settings.challenge_kind if kind is None else kind:
+        case "words":
+            return random_words(settings.challenge_words, load_language(settings.language))
+        case "digits":
+            return random_digits(settings.challenge_digits)
+    raise InputError(f"A challenge is of the kind 'words' or 'digits', not {kind!r}.")
+
+
+def random_words(count: int, language: Language) -> str:
+    return " ".join(secrets.SystemRandom().sample(language.words, count))
+
+
+def random_digits(count: int) -> str:
     """Draw random digits. None follows itself, since people say that as "double two"."""
     digits = [secrets.randbelow(10)]
-    while len(digits) < length:
+    while len(digits) < count:
         digits.append((digits[-1] + 1 + secrets.randbelow(9)) % 10)
-    return "".join(map(str, digits))
+    return " ".join(map(str, digits))
 
 
 @dataclass(frozen=True)
@@ -38,7 +53,6 @@ class Challenger:
         kind: ChallengeKind,
         prompt: str,
         *,
-        token: str | None = None,
         charge: int | None = None,
     ) -> ChallengeRecord:
         challenges, since = self.transaction.challenges, self.now - KEPT_SECONDS
@@ -59,8 +73,6 @@ class Challenger:
             prompt=prompt,
             issued_at=self.now,
             expires_at=self.now + self.settings.challenge_seconds,
-            issuer=self.transaction.actor,
-            token_hash=token and digest(token),
             charge=charge,
         )
         challenges.add(record)

@@ -1,12 +1,12 @@
 """Single-use challenges: spoken prompts, and the private mode's nonces."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Literal
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from bonavox.store.schema import challenges
-from bonavox.store.session import Session, digest
+from bonavox.store.session import Session
 
 ChallengeKind = Literal["spoken", "private"]
 
@@ -19,12 +19,9 @@ class ChallengeRecord:
     prompt: str
     issued_at: float
     expires_at: float
-    issuer: str | None
-    token_hash: str | None = None
     charge: int | None = None
     """The rejection that was counted in advance for it."""
     spent: bool = False
-    outcome: str | None = None
 
 
 class Challenges:
@@ -48,21 +45,13 @@ class Challenges:
         )
 
     def get(self, challenge_id: str) -> ChallengeRecord | None:
-        return self._find(challenges.c.id == challenge_id) if challenge_id.isalnum() else None
-
-    def with_token(self, token: str) -> ChallengeRecord | None:
-        return self._find(challenges.c.token_hash == digest(token))
+        if not challenge_id.isalnum():
+            return None
+        columns = (challenges.c[field.name] for field in fields(ChallengeRecord))
+        row = self._execute(select(*columns).where(challenges.c.id == challenge_id)).one_or_none()
+        return None if row is None else ChallengeRecord(*row)
 
     def spend(self, challenge_id: str) -> bool:
         """Mark a challenge as used. Of all who try, only one gets True."""
         unspent = update(challenges).where(challenges.c.id == challenge_id, ~challenges.c.spent)
         return self._execute(unspent, {"spent": True}).rowcount == 1
-
-    def set_outcome(self, challenge_id: str, outcome: str) -> None:
-        self._execute(
-            update(challenges).where(challenges.c.id == challenge_id), {"outcome": outcome}
-        )
-
-    def _find(self, condition: ColumnElement[bool]) -> ChallengeRecord | None:
-        row = self._execute(select(challenges).where(condition)).mappings().one_or_none()
-        return None if row is None else ChallengeRecord(**dict(row))

@@ -11,7 +11,7 @@ import numpy as np
 from bonavox._common.arrays import Floats
 from bonavox.audio import Recording, find_speech
 from bonavox.authenticator import Authenticator
-from bonavox.challenge.words import check_words, says_prompt
+from bonavox.challenge.words import says_prompt
 from bonavox.errors import HubUnreachableError
 from bonavox.evidence.adjustments import Adjustments
 from bonavox.evidence.records import Evidence
@@ -172,5 +172,5 @@ class _Judge:
         )
 
     def _says_prompt(self, samples: Floats) -> bool:
-        prompt = random_prompt(self.settings.challenge_digits)
-        return says_prompt(check_words(find_speech(samples).samples, prompt))
+        prompt = random_prompt(self.settings)
+        return says_prompt(self.auth.examiner.check_words(find_speech(samples).samples, prompt))

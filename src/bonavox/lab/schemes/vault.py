@@ -10,9 +10,12 @@ from typing import Self
 import numpy as np
 
 from bonavox._common.arrays import Floats
+from bonavox.challenge.language import load_language
 from bonavox.challenge.words import check_words, says_prompt
-from bonavox.policy.challenges import random_prompt
+from bonavox.policy.challenges import random_words
 from bonavox.store.sealing import new_key, seal, unseal
+
+_PROMPT_WORDS = 6
 
 
 def password_key(password: str, salt: bytes) -> bytes:
@@ -35,7 +38,7 @@ def make_vault(key: bytes, answers: Floats, decoys: Sequence[Floats]) -> list[li
 class Quiz:
     questions: list[list[bytes]]
     prompt: str
-    """Fresh digits, against a replay of the answers."""
+    """Fresh words, against a replay of the answers."""
 
 
 @dataclass
@@ -64,7 +67,7 @@ class VaultServer:
             [seal(channel_key, unseal(self.key, models[at], "vault"), "quiz") for at in order]
             for models, order in zip(self.sealed, orders, strict=True)
         ]
-        return Quiz(questions, random_prompt(8))
+        return Quiz(questions, random_words(_PROMPT_WORDS, load_language()))
 
     def verdict(self, choices: list[int]) -> bool:
         expected, self._expected = self._expected, None
@@ -92,7 +95,7 @@ def choose(models: Floats, answers: Floats) -> list[int]:
 def is_live(
     quiz: Quiz, models: Floats, choices: list[int], speech: Floats, embedding: Floats
 ) -> bool:
-    """Check on the device that the fresh digits are said, in the voice that the answers picked."""
+    """Check on the device that the fresh words are said, in the voice that the answers picked."""
     own = choose(models, np.tile(embedding, (len(models), 1)))
     return bool(np.mean(np.equal(own, choices)) > 0.5) and says_prompt(
         check_words(speech, quiz.prompt)

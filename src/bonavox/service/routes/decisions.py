@@ -13,6 +13,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, Query, Response
 
 from bonavox import screening
+from bonavox._common.prompts import PromptKind
 from bonavox._common.scopes import Scope
 from bonavox.audio import SAMPLE_RATE, Recording
 from bonavox.plots.overview import Spectrogram, overview
@@ -62,10 +63,16 @@ def describe_key(caller: Annotated[Caller, Depends(needs())]) -> KeyInfo:
 
 
 @router.post("/speakers/{name}/challenges", status_code=201)
-async def issue_challenge(caller: Verifier, name: Name) -> Challenge:
-    """Random words for this speaker to say, once and soon."""
+async def issue_challenge(
+    caller: Verifier, name: Name, kind: PromptKind | None = None
+) -> Challenge:
+    """Random words for this speaker to say, once and soon. Only `passive` keys may pick digits."""
+    if kind == "digits" and caller.auth.settings.challenge_kind != "digits":
+        caller.require(Scope.PASSIVE, hint=" Digits can be spliced, so ask for words.")
     async with even_pace(caller.discreet):
-        return await asyncio.to_thread(caller.auth.challenge, name, discreet=caller.discreet)
+        return await asyncio.to_thread(
+            caller.auth.challenge, name, kind=kind, discreet=caller.discreet
+        )
 
 
 @router.post("/speakers/{name}/verify", openapi_extra=BINARY_BODY)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bonavox.audio import SAMPLE_RATE
-from bonavox.challenge.phones import BLANK, PHONES
+from bonavox.challenge.alignment import BLANK
 from bonavox.features.filterbank import kaldi_fbank
 from bonavox.lab.training.loop import DEVICE, adam, export, fit, mask_bands, mixed_precision
 from bonavox.lab.training.mel_scales import kaldi_centres, slaney_edges
@@ -25,12 +25,11 @@ _WHITE_NOISE_POWER = 3.75
 
 
 class WordNetwork(nn.Module):
-    def __init__(self, encoder: WhisperEncoder) -> None:
+    def __init__(self, encoder: WhisperEncoder, phones: int) -> None:
+        """`phones` counts the blank too."""
         super().__init__()
         self.encoder = encoder
-        self.head = nn.Sequential(
-            nn.LayerNorm(encoder.width), nn.Linear(encoder.width, len(PHONES))
-        )
+        self.head = nn.Sequential(nn.LayerNorm(encoder.width), nn.Linear(encoder.width, phones))
         bands, levels = _band_conversion()
         self.bands, self.offsets = nn.Buffer(bands), nn.Buffer(levels)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from bonavox.challenge.language import LANGUAGES, NETWORK, load_language
 from bonavox.errors import InputError
 from bonavox.lab.data.speech import SpeechCache
 from bonavox.lab.training.recipe import RecipeSettings, Workspace
@@ -34,12 +35,15 @@ class Training(RecipeSettings):
 
 
 class Settings(RecipeSettings):
+    language: str
+    """A shipped language, or a folder with its `language.json` and `lexicon.dict`."""
     speech: Speech
     training: Training
 
 
 def build(settings: Settings, workspace: Workspace) -> Iterator[str]:
     wanted, training = settings.speech, settings.training
+    language = load_language(settings.language)
     clips = [clip for clip in workspace.clips(*wanted.manifests) if clip.corpus in wanted.corpora]
     if absent := set(wanted.corpora) - {clip.corpus for clip in clips}:
         raise InputError(f"The manifests have no clip of {', '.join(sorted(absent))}.")
@@ -50,12 +54,14 @@ def build(settings: Settings, workspace: Workspace) -> Iterator[str]:
     yield "transcripts"
 
     acoustics = workspace.acoustics(*training.acoustics)
-    folder = workspace.folder("words", speech.digest, texts, acoustics.digest, training)
+    inputs = speech.digest, texts, language.phones, acoustics.digest, training
+    folder = workspace.folder("words", *inputs)
     torch.manual_seed(0)
-    network = WordNetwork(WhisperEncoder.published(training.model, training.layers))
+    encoder = WhisperEncoder.published(training.model, training.layers)
+    network = WordNetwork(encoder, len(language.phones))
     train(
         network,
-        Rows(speech, texts, acoustics),
+        Rows(speech, texts, language, acoustics),
         steps=training.steps,
         seconds=training.seconds_per_batch,
         rate=training.learning_rate,
@@ -63,6 +69,8 @@ def build(settings: Settings, workspace: Workspace) -> Iterator[str]:
     )
     yield "train"
 
-    export_network(network, draft := workspace.output / "words.part")
-    draft.replace(workspace.output / "words.onnx")
+    target = workspace.output / LANGUAGES.name / language.folder.name / NETWORK
+    target.parent.mkdir(parents=True, exist_ok=True)
+    export_network(network, draft := target.with_suffix(".part"))
+    draft.replace(target)
     yield "export"

@@ -2,21 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pocketsphinx
 from numpy.random import Generator
 
 from bonavox._common.arrays import Floats, Integers
-from bonavox.challenge.phones import PHONES
+from bonavox.challenge.language import Language
 from bonavox.errors import InputError
 from bonavox.lab.data.acoustics import Acoustics
 from bonavox.lab.data.processing import change_speed
 from bonavox.lab.data.speech import SpeechCache
 
-_DIGIT_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_SPELLED_DIGITS = {str(digit): word for digit, word in enumerate(_DIGIT_WORDS)}
 _SHARES = {"digits": 0.3, "sentences": 0.6, "words": 0.1}
 
 
@@ -29,19 +25,21 @@ class _Pool:
 
 
 class Rows:
-    def __init__(self, speech: SpeechCache, texts: Sequence[str], acoustics: Acoustics) -> None:
+    def __init__(
+        self, speech: SpeechCache, texts: Sequence[str], language: Language, acoustics: Acoustics
+    ) -> None:
         """A clip is left out if the dictionary lacks one of its words."""
         self._speech, self._acoustics = speech, acoustics
         self._phones: dict[int, list[int]] = {}
-        dictionary, kinds = _read_dictionary(), dict[str, list[int]]()
+        kinds: dict[str, list[int]] = {}
+        digits = {*language.digits, *(names[0] for names in language.digits.values())}
         for index, text in enumerate(texts):
-            words = [word.strip(".,?!") for word in text.lower().split()]
-            words = [_SPELLED_DIGITS.get(word, word) for word in words]
-            if words and all(word in dictionary for word in words):
-                self._phones[index] = [p for word in words for p in dictionary[word]]
-                kinds.setdefault(_kind(words), []).append(index)
+            words = [word.strip('.,?!;:"') for word in text.lower().split()]
+            if words and all(map(language.knows, words)):
+                self._phones[index] = [p for w in words for p in language.pronunciations(w)[0]]
+                kinds.setdefault(_kind(words, digits), []).append(index)
         if not kinds:
-            raise InputError("No training clip says only words of the English dictionary.")
+            raise InputError("No training clip says only words of the language's dictionary.")
         self._pools = {kind: self._pool(kind, clips) for kind, clips in kinds.items()}
 
     def draw(self, length: int, rng: Generator) -> tuple[Floats, list[int]]:
@@ -74,13 +72,7 @@ class Rows:
         return int(rng.choice(pool.clips, p=chances / chances.sum())) if chances.any() else None
 
 
-def _kind(words: Sequence[str]) -> str:
-    if all(word in _DIGIT_WORDS for word in words):
+def _kind(words: Sequence[str], digits: set[str]) -> str:
+    if digits.issuperset(words):
         return "digits"
     return "sentences" if len(words) > 1 else "words"
-
-
-def _read_dictionary() -> dict[str, list[int]]:
-    """CMUdict, as PocketSphinx ships it."""
-    lines = Path(pocketsphinx.Config()["dict"]).read_text("utf-8").splitlines()
-    return {word: [PHONES.index(p) for p in phones] for word, *phones in map(str.split, lines)}
