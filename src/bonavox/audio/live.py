@@ -16,6 +16,9 @@ MIN_LIVE_RATE, MAX_LIVE_RATE = 8000, 96_000
 _CHUNK_SECONDS = CHUNK_SAMPLES / SAMPLE_RATE
 # The last 20 s set the level. Whether a chunk is speech shows only a few chunks later.
 _REMEMBERED_CHUNKS, _UNDECIDED_CHUNKS = 625, 8
+# The detector half takes singing for speech, and over a long hold that would add up to a voice.
+# So a chunk also needs a few close to it that are surely speech.
+_SURE_PROBABILITY, _MIN_SURE_CHUNKS, _SURE_REACH_CHUNKS = 0.95, 3, 24
 
 
 class Encoding(StrEnum):
@@ -120,6 +123,8 @@ class LiveSpeech:
         chunks = held[: count * CHUNK_SAMPLES].reshape(count, CHUNK_SAMPLES)
         self._detect(chunks[detected:])
         spoken = spoken_chunks(self._probabilities) & (self._powers > SILENT_POWER)
+        sure = np.convolve(self._probabilities > _SURE_PROBABILITY, np.ones(_SURE_REACH_CHUNKS))
+        spoken &= sure[_UNDECIDED_CHUNKS:][: len(spoken)] >= _MIN_SURE_CHUNKS
         decided = count if last else max(0, count - _UNDECIDED_CHUNKS)
         kept = np.flatnonzero(spoken[-count:][:decided])
         self._spoken = np.concatenate([self._spoken, chunks[kept]])

@@ -222,7 +222,12 @@ class Call:
         """Screen the speech since the last check, and see whether an accept still stands."""
         monitor, voice = self._monitor, self._voice
         enrollable = not (self._accepted or self._single_claim)
-        for window in monitor.check(every_window=every_window):
+        clear = monitor.check(every_window=every_window)
+        if self._accepted and monitor.alarm(reused=False) is not None:
+            # It is whoever took over that an agent will want to watch, and never the owner.
+            voice.start_afresh()
+            clear = clear[-1:]
+        for window in clear:
             voice.add(window, enrollable=enrollable)
         if ended:
             voice.finish(enrollable=enrollable)

@@ -37,6 +37,7 @@ class Limits:
     """Speech is also synthetic if it scores under `ceiling`, and this far under the call's earlier
     speech. That is for one window against very many, and shrinks as a standard error does."""
     suspicious_fall: float = 2.0
+    """A single window that falls this far calls for a closer watch. Only such windows count."""
 
 
 class CallMonitor:
@@ -162,7 +163,8 @@ class CallMonitor:
         if not earlier:
             return -math.inf
         needed = self._limits.fall * math.sqrt(1 / len(earlier) + 1 / len(later))
-        if _mean(earlier) - _mean(later) < needed:
+        falls = [_mean(earlier) - score for score in later]
+        if _mean(falls) < needed or min(falls) < self._limits.suspicious_fall:
             return -math.inf
         fusion = self._owner and synthesis.fusions.get(self._owner.recogniser.version)
         credit = fusion.credit(max(self._match(windows), 0)) if fusion else 0.0

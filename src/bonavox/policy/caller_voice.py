@@ -18,14 +18,14 @@ def latest_voice(windows: Windows, recogniser: Recogniser) -> list[Window]:
     """The windows since the voice last changed. This follows from the audio alone."""
     kept = list(windows[-1:])
     for window in reversed(windows[:-1]):
-        if _is_another(voiceprint_of(kept, recogniser), window, recogniser):
+        if _likeness(voiceprint_of(kept, recogniser), window, recogniser) < _OTHER_VOICE_SCORE:
             break
         kept.insert(0, window)
     return kept
 
 
-def _is_another(known: Voiceprint, window: Window, recogniser: Recogniser) -> bool:
-    return recogniser.scorer.match(known, window.voiceprint(recogniser)).score < _OTHER_VOICE_SCORE
+def _likeness(known: Voiceprint, window: Window, recogniser: Recogniser) -> float:
+    return recogniser.scorer.match(known, window.voiceprint(recogniser)).score
 
 
 class CallerVoice:
@@ -33,17 +33,23 @@ class CallerVoice:
 
     def __init__(self, examining: WindowExaminer) -> None:
         self._examining = examining
-        self._start_afresh()
+        self.start_afresh()
         self.changed = False
         """Whether `clips` has, since this was last reset."""
 
     def add(self, window: Window, *, enrollable: bool) -> None:
-        """Only an `enrollable` clip gets the costly search for a second speaker."""
+        """Add a window, unless its voice is in doubt.
+
+        Only an `enrollable` clip gets the costly search for a second speaker.
+        """
         recogniser = self._examining.recogniser
         known = self._heard.get(recogniser.version)
-        if known and _is_another(known, window, recogniser):
-            self._start_afresh()
+        self._doubt = min(self._doubt + _likeness(known, window, recogniser), 0) if known else 0
+        if self._doubt < _OTHER_VOICE_SCORE:
+            self.start_afresh()
             known = None
+        elif self._doubt < 0:
+            return
         voiceprint = window.voiceprint(recogniser)
         self._heard = {recogniser.version: known + voiceprint if known else voiceprint}
         wanted = max(_WANTED_SECONDS, self._examining.examiner.settings.enrollment_seconds)
@@ -69,7 +75,8 @@ class CallerVoice:
         growing = [self._examining.evidence(self._unfinished)] if self._unfinished else []
         return self._finished + growing
 
-    def _start_afresh(self) -> None:
+    def start_afresh(self) -> None:
+        self._doubt, self.changed = 0.0, True
         self._heard: dict[str, Voiceprint] = {}
         self._finished: list[Evidence] = []
         self._unfinished: list[Window] = []
