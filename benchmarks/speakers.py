@@ -1,4 +1,4 @@
-"""The speaker check, watchlists and live calls. BONAVOX_ENCODER picks the encoder."""
+"""The speaker check and watchlists. BONAVOX_ENCODER picks the encoder."""
 
 import tempfile
 from functools import reduce
@@ -99,45 +99,5 @@ def watchlists(given):
                 )
 
 
-def calls(given):
-    """Each reader's sentences as one call, which another reader then takes over."""
-    enrollments, spoken = (
-        grouped(speech_table(given, "enroll.tsv"), "speaker"),
-        grouped(targets(given), "speaker"),
-    )
-    speech = {
-        name: np.concatenate(list(map(load, rows)))[: 20 * SAMPLE_RATE]
-        for name, rows in spoken.items()
-    }
-    with (
-        tempfile.TemporaryDirectory() as home,
-        Authenticator(throwaway_settings(Path(home))) as auth,
-    ):
-
-        def play(pair):
-            auth.enroll(pair[0], [row["file"] for row in enrollments[pair[0]]])
-            call, content = auth.call(pair[0]), np.concatenate([speech[name] for name in pair])
-            events = call.feed((content * 32767).astype("<i2").tobytes()) + call.end()
-            return [(e.seconds, e.result) for e in events if e.result is not None], len(
-                speech[pair[0]]
-            ) / SAMPLE_RATE
-
-        played = each(play, list(zip(speech, np.roll(list(speech), 1).tolist(), strict=True)))
-    share("Calls accepted", [bool(events[0][1]) for events, _ in played])
-    print(
-        f"Median decision: {np.median([events[0][0] for events, _ in played]):.0f} s into the call"
-    )
-    delays = np.array(
-        [
-            events[1][0] - change if events[1:] else np.inf
-            for events, change in played
-            if events[0][1]
-        ]
-    )
-    share("Alerts before the change", delays < 0)
-    share("Changes caught", (delays >= 0) & np.isfinite(delays))
-    print(f"Median alert: {np.median(delays):.0f} s after the change")
-
-
 if __name__ == "__main__":
-    arguments(__doc__, domains, watchlists, calls)
+    arguments(__doc__, domains, watchlists)

@@ -431,6 +431,8 @@ class CallStatus:
     """The decision on that claim, or the alert that took it back. None while it is open."""
     genuineness: Result | None
     watchlist_hits: tuple[WatchlistHit, ...]
+    hindrances: tuple[Reason, ...]
+    """Why the latest speech cannot be judged."""
     enrolled_as: str | None
     can_enroll: bool
     can_watch: bool

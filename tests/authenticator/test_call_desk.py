@@ -96,7 +96,7 @@ def test_a_name_that_is_not_enrolled_stops_no_screening(auth):
 def test_speech_that_cannot_be_judged_uses_up_no_look(auth):
     call, told = heard(auth, np.sign(voice("owner-1", "owner-2", "neighbour-1")), "owner")
     assert (told, auth.export("owner").rejections) == ([], 0)
-    assert "clipping" in auth.calls.get("c/1").message
+    assert "clipped" in auth.calls.get("c/1").message
     call.feed(pcm(OWNER))
     assert call.result
 

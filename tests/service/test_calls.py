@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack
 import httpx2
 import numpy as np
 import pytest
-from websockets.exceptions import ConnectionClosedError
 
 from bonavox import (
     AccessError,
@@ -58,8 +57,8 @@ def test_a_claim_on_one_replica_is_decided_by_the_other(auth, admin, clock):
         admin.call(call_id=ID) as call,
     ):
         other = Client(second_url, new_key(auth))
-        call.feed(OWNER)
-        until(call, lambda event: event["speech_seconds"] > 8)
+        call._connection.send(OWNER)
+        until(call, lambda event: event["seconds"] == len(OWNER) // 32_000)
         assert [(c.id, c.state) for c in other.calls.recent(live=True)] == [(ID, "listening")]
         with pytest.raises(UnknownSpeakerError):
             other.calls.claim(ID, "nobody")
@@ -141,9 +140,8 @@ def test_a_bad_claim_is_a_422(auth, url, body):
 
 def test_a_malformed_frame_loses_only_its_own_call(admin):
     with admin.call("owner", call_id="good") as good, admin.call("owner", call_id="bad") as bad:
-        bad._connection.send("{}")
-        with pytest.raises(ConnectionClosedError, match="binary"):
-            bad._connection.recv(120)
+        with pytest.raises(ServiceError, match="binary"):
+            bad._exchange(["{}"], None)
         good.feed(OWNER)
         good.end()
     assert (admin.calls.get("good").state, admin.calls.get("bad").phase) == ("verified", "lost")

@@ -49,6 +49,7 @@ def status_of(
         result=found.result,
         genuineness=found.genuineness,
         watchlist_hits=found.watchlist_hits,
+        hindrances=found.hindrances,
         enrolled_as=record.enrolled_as,
         can_enroll=record.keeps_voice
         and unverified
@@ -90,7 +91,8 @@ def _what_is_awaited(record: CallRecord, phase: CallPhase, found: Findings) -> s
     if phase is CallPhase.ANNOUNCED:
         return "The call's audio has not arrived yet."
     if found.hindrances:
-        return Result(Decision.RETRY, found.hindrances).message
+        causes = " and ".join(found.hindrances).replace("_", " ")
+        return f"The latest speech is {causes}, so it cannot be judged."
     if record.speaker is None:
         return "Nobody has said yet whom the caller claims to be."
     return "More of the caller's speech is needed."
