@@ -21,6 +21,7 @@ from websockets.exceptions import ConnectionClosed, ConnectionClosedOK, InvalidS
 from websockets.sync.client import ClientConnection, connect
 
 from bonavox._common.names import canonical_name
+from bonavox._common.prompts import PromptKind
 from bonavox.audio import SAMPLE_RATE, Audio, RawAudio, Recording
 from bonavox.audio.decoding import as_list
 from bonavox.audio.headerless import BY_ENDING, ending_of
@@ -37,6 +38,7 @@ from bonavox.results import (
     OptOut,
     PersonalData,
     Result,
+    SelfEnrollment,
     Speaker,
     SpeakerCounts,
     WatchedVoice,
@@ -91,8 +93,8 @@ class Client:
     def enrollment(self, name: str) -> Enrollment:
         return self.ask(Enrollment, "GET", of_speaker(name, "enroll"))
 
-    def challenge(self, name: str) -> Challenge:
-        return self.ask(Challenge, "POST", of_speaker(name, "challenges"))
+    def challenge(self, name: str, *, kind: PromptKind | None = None) -> Challenge:
+        return self.ask(Challenge, "POST", of_speaker(name, "challenges"), kind=kind)
 
     def verify(
         self,
@@ -116,6 +118,13 @@ class Client:
 
     def login(self, login_id: str) -> Login:
         return self.ask(Login, "GET", f"logins/{segment(login_id)}")
+
+    def start_enrollment(self, name: str, *, consent: str | None = None) -> SelfEnrollment:
+        """Let a browser enroll a name that nobody has. `consent` is the wording to agree to."""
+        return self.ask(SelfEnrollment, "POST", of_speaker(name, "enrollments"), consent=consent)
+
+    def self_enrollment(self, enrollment_id: str) -> SelfEnrollment:
+        return self.ask(SelfEnrollment, "GET", f"enrollments/{segment(enrollment_id)}")
 
     @contextmanager
     def call(
