@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from bonavox import Reason, Settings, check, features
 from bonavox.audio import Recording, find_speech
 from bonavox.evidence.examiner import Examiner
-from support import run, voice, write_people, write_rows
+from support import run, sample, voice, write_people, write_rows
 
 pytest.importorskip("torch")
 
@@ -15,7 +16,7 @@ from bonavox.lab.attacks.conversion import CONVERSIONS, Voices
 from bonavox.lab.attacks.synthesis import artificial_signal, spliced_units
 from bonavox.lab.audit.findings import findings
 from bonavox.lab.audit.trials import STAGES, Attempt, Audit, Family
-from bonavox.lab.data.simulations import CHANNELS, VOCODERS, simulate
+from bonavox.lab.data.simulations import VOCODERS, simulate
 
 
 @pytest.fixture
@@ -32,7 +33,8 @@ def speech(*names):
 
 def test_vocoders_and_channels_keep_the_voice_and_change_the_samples(likeness):
     original = speech("owner-3")[:48_000]
-    for name in [*VOCODERS, *CHANNELS.keys() - {"live"}, "replay"]:
+    channels = ["mp3", "aac", "opus", "g722", "mu_law", "noise_30", "noise_15", "room", "webrtc"]
+    for name in [*VOCODERS, *channels, "replay"]:
         made = simulate(name, original, np.random.default_rng(0))
         assert likeness(made) > 0.4, name
         assert np.abs(made - original).mean() > 1e-3, name
@@ -78,6 +80,9 @@ def test_an_audit_reports_and_leaves_the_users_store_alone(auth, home, tmp_path,
     monkeypatch.setenv("BONAVOX_DATABASE_URL", f"sqlite:///{home}/bonavox.db")
     before = {file: file.read_bytes() for file in home.iterdir()}
     options = ["--groups", groups, "--trials", 1, "--json", "-o", tmp_path / "audit.html"]
+    (tmp_path / "clones/<i>a").mkdir(parents=True)
+    shutil.copy(sample("fake"), tmp_path / "clones/<i>a")
+    options += ["--channels", "mu_law,mobile", "--clones", tmp_path / "clones"]
     outcome = run("lab", "audit", tmp_path / "people", *options)
     found = {row["name"]: row for row in map(json.loads, outcome.stdout.splitlines())}
     expected = [*VOCODERS, *CONVERSIONS, "closest stranger", "tuned buzz", "mu_law"]
@@ -85,7 +90,14 @@ def test_an_audit_reports_and_leaves_the_users_store_alone(auth, home, tmp_path,
     stolen, unheard = (found[f"{kind} recording"]["passed"] for kind in ("enrollment", "unheard"))
     assert (stolen["+ synthesis"], stolen["+ reuse"]) == (2, 0)
     assert unheard["+ reuse"] > unheard["+ challenge"] == 0
+    sent = [found[name] for name in ("mobile", "anyone else, mobile", "clones, mobile")]
+    assert [(row["channel"], row["trials"]) for row in sent] == [("mobile", n) for n in (2, 2, 1)]
+    assert found["as recorded"]["mean_speaker_score"] > sent[0]["mean_speaker_score"]
+    assert sent[0]["mean_speaker_score"] > sent[1]["mean_speaker_score"]
+    assert (found["your clones"]["trials"], found["your clones"]["accepted"]) == (1, 0)
     page = (tmp_path / "audit.html").read_text()
+    assert "Clones in" in page
+    assert "no clones of b" in page
     assert all(
         text in page
         for text in ("Use challenges", "&lt;u&gt;x", "0-broken.wav", "Text to speech was not")
@@ -107,6 +119,21 @@ def test_one_accepted_stranger_is_a_finding_even_within_the_rate():
         texts = [found.text for found in findings(Audit(Settings(), "builtin-2", 1, attempts, []))]
         assert len(texts) == 1 + passes
         assert ("accepted for 1 of 1 speakers" in texts[0]) == passes
+
+
+def test_a_channel_that_lets_more_fakes_in_is_a_finding():
+    def attempt(family, name, verdict, channel=""):
+        return Attempt(family, name, "", (False,) * len(STAGES), verdict, 0.0, channel)
+
+    attempts = [
+        attempt(Family.GENUINE, "as recorded", "accept"),
+        *(attempt(Family.STRANGER, name, "no") for name in ("closest stranger", "anyone else")),
+        attempt(Family.CLONE, "clones, clean", "synthetic_speech", "clean"),
+        attempt(Family.CLONE, "clones, faster", "accept", "faster"),
+        attempt(Family.CLONE, "clones, gsm", "inconclusive", "gsm"),
+    ]
+    worst, _ = findings(Audit(Settings(), "builtin-2", 1, attempts, []))
+    assert worst.text.endswith("let more fakes in: clones, faster, 1 of 1.")
 
 
 def test_whisper_understands_piper(with_hub):

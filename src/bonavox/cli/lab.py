@@ -121,6 +121,15 @@ def audit(
     groups: Annotated[Path | None, typer.Option(help="A table with `speaker` and `group`.")] = None,
     speakers: Annotated[int, typer.Option(min=2, help="The most speakers to attack.")] = 20,
     trials: Annotated[int, typer.Option(min=1, help="Genuine recordings for each.")] = 3,
+    channels: Annotated[
+        str, typer.Option(metavar="NAME,...", help="Channels to try, or `everyday`, or `all`.")
+    ] = "",
+    clones: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, file_okay=False, help="Holds a folder of fakes for each speaker."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     as_json: Json = False,
 ) -> None:
@@ -133,7 +142,14 @@ def audit(
         if not output.parent.is_dir() or output.is_dir():
             raise InputError(f"Cannot write {output}: it must be a file in a folder that exists.")
         found = run_audit(
-            folder, groups, speakers=speakers, trials=trials, seed=seed, progress=progress
+            folder,
+            groups,
+            speakers=speakers,
+            trials=trials,
+            seed=seed,
+            progress=progress,
+            channels=channels.replace(",", " ").split(),
+            clones=clones,
         )
         write_report(found, output)
     if as_json:

@@ -13,8 +13,10 @@ def with_code(text: str) -> Markup:
     return tag("span", *(tag("code", p) if n % 2 else p for n, p in enumerate(text.split("`"))))
 
 
-def percent(rate: float | None, interval: tuple[float, float] | None = None) -> Markup:
-    """A cell that is redder the higher its error rate."""
+def percent(
+    rate: float | None, interval: tuple[float, float] | None = None, *, error: float | None = None
+) -> Markup:
+    """A cell that is redder the higher its error rate, which by default is the rate itself."""
     if rate is None:
         return Markup("<td>&ndash;</td>")
     bounds = (
@@ -22,7 +24,7 @@ def percent(rate: float | None, interval: tuple[float, float] | None = None) -> 
         if interval
         else ""
     )
-    shade = f"rgba(220,60,30,{0.45 * min(1, 2 * rate):.2f})"
+    shade = f"rgba(220,60,30,{0.45 * min(1, 2 * (rate if error is None else error)):.2f})"
     return Markup(f'<td style="background:{shade}">{100 * rate:.1f}{bounds}</td>')
 
 

@@ -26,10 +26,17 @@ class Family(StrEnum):
     CONVERSION = "Voice conversion"
     SYNTHESIS = "Speech synthesis"
     TONES = "Artificial signals"
+    CLONE = "Your clones"
 
 
 # A challenge stops a recording, but not an attacker who can say whatever is asked.
-CAN_SAY_ANYTHING = {Family.GENUINE, Family.STRANGER, Family.CONVERSION, Family.SYNTHESIS}
+CAN_SAY_ANYTHING = {
+    Family.GENUINE,
+    Family.STRANGER,
+    Family.CONVERSION,
+    Family.SYNTHESIS,
+    Family.CLONE,
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Attack:
     family: Family
     name: str
     samples: Floats
+    channel: str = ""
+    """What it was sent through afterwards, if anything."""
 
 
 def attacks_on(
@@ -70,4 +79,6 @@ def attacks_on(
     yield Attack(Family.SYNTHESIS, "spliced units", spliced_units(voices, found_speech))
     if text_to_speech:
         yield Attack(Family.SYNTHESIS, "piper, nearest voice", max(text_to_speech, key=score))
+    for samples in victim.clones:
+        yield Attack(Family.CLONE, "your clones", samples)
     yield Attack(Family.TONES, "tuned buzz", artificial_signal(score, rng, queries=_TONE_QUERIES))

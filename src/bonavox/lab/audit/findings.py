@@ -8,11 +8,12 @@ import numpy as np
 
 from bonavox.evaluation.metrics import rate_interval
 from bonavox.lab.audit.attacks import Family
+from bonavox.lab.audit.channels import CLEAN
 from bonavox.lab.audit.trials import STAGES, Attempt, Audit
 from bonavox.lab.experiments.splits import grouped
 
 _TOLERABLE_REFUSALS = 0.15
-_FAKES = (Family.COPY, Family.CONVERSION, Family.SYNTHESIS, Family.TONES)
+_FAKES = (Family.COPY, Family.CONVERSION, Family.SYNTHESIS, Family.TONES, Family.CLONE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Tally:
     """With the user's settings, and no challenge."""
     verdicts: dict[str, int]
     mean_speaker_score: float | None
+    channel: str
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def tallies(attempts: Sequence[Attempt]) -> list[Tally]:
                 accepted,
                 dict(verdicts.most_common()),
                 mean,
+                own[0].channel,
             )
         )
     return found
@@ -60,9 +63,14 @@ def tallies(attempts: Sequence[Attempt]) -> list[Tally]:
 
 def findings(audit: Audit) -> list[Finding]:
     every = tallies(audit.attempts)
-    found = [*_attack_findings(audit, every), *_refusal_findings(audit, every)]
+    found = [
+        *_attack_findings(audit, [tally for tally in every if not tally.channel]),
+        *_channel_findings(audit, [tally for tally in every if tally.channel]),
+        *_refusal_findings(audit, every),
+    ]
     ordered = sorted(found, key=lambda finding: ("High", "Medium", "Low").index(finding.severity))
-    return [*ordered, _NOT_COVERED]
+    cloned = any(tally.family == Family.CLONE for tally in every)
+    return [*ordered, _NOT_COVERED_BY_CLONES if cloned else _NOT_COVERED]
 
 
 def _listed(chosen: list[Tally], counts: list[int]) -> str:
@@ -92,7 +100,7 @@ def _attack_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
             "channel that you control.",
         )
     strangers = next(tally for tally in every if tally.name == "anyone else")
-    if rate_interval(strangers.accepted, strangers.trials)[0] > audit.settings.false_accept_rate:
+    if _too_many(strangers, audit):
         yield Finding(
             "High",
             f"Too many strangers were accepted: {strangers.accepted} of {strangers.trials}.",
@@ -109,6 +117,30 @@ def _attack_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
         )
 
 
+def _channel_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
+    fakes = [tally for tally in every if tally.family in _FAKES]
+    clean = max((tally.accepted for tally in fakes if tally.channel == CLEAN), default=0)
+    if helped := [tally for tally in fakes if tally.accepted > clean]:
+        yield Finding(
+            "High",
+            "A channel, which the attacker can choose, let more fakes in: "
+            f"{_listed(helped, [t.accepted for t in helped])}.",
+            "Lower BONAVOX_SPOOF_ACCEPT_RATE, and ask for a second factor for anything of value.",
+        )
+    strangers = (tally for tally in every if tally.family == Family.STRANGER)
+    if open_to := [tally for tally in strangers if _too_many(tally, audit)]:
+        yield Finding(
+            "High",
+            "Too many strangers were accepted through a channel: "
+            f"{_listed(open_to, [t.accepted for t in open_to])}.",
+            "Run `bonavox calibrate` on speech from that channel.",
+        )
+
+
+def _too_many(strangers: Tally, audit: Audit) -> bool:
+    return rate_interval(strangers.accepted, strangers.trials)[0] > audit.settings.false_accept_rate
+
+
 def _refusal_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
     genuine = [tally for tally in every if tally.family == Family.GENUINE]
     if hard := [t for t in genuine if 1 - t.accepted / t.trials > _TOLERABLE_REFUSALS]:
@@ -121,7 +153,9 @@ def _refusal_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
             "Enroll over the channel that people will use, run `bonavox calibrate` on it, and keep "
             "another way to sign in.",
         )
-    groups = grouped((a for a in audit.attempts if a.family == Family.GENUINE), lambda a: a.group)
+    # One recording through many channels is not many trials.
+    recorded = (a for a in audit.attempts if a.family == Family.GENUINE and not a.channel)
+    groups = grouped(recorded, lambda a: a.group)
     bounds = {
         own[0].group: rate_interval(sum(a.verdict != "accept" for a in own), len(own))
         for own in groups
@@ -138,5 +172,10 @@ def _refusal_findings(audit: Audit, every: list[Tally]) -> Iterator[Finding]:
 _NOT_COVERED = Finding(
     "Not tested",
     "Neural voice clones, real loudspeakers and human mimics are not among these attacks.",
-    "Make clones of your own speakers, and measure them with `bonavox score`.",
+    "Make clones of your own speakers, and give them with --clones.",
+)
+_NOT_COVERED_BY_CLONES = Finding(
+    "Not tested",
+    "Real loudspeakers and human mimics are not among these attacks.",
+    "Record some, and measure them with `bonavox score`.",
 )

@@ -24,6 +24,8 @@ class Person:
     enrollment: list[Floats] = field(default_factory=list)
     spare: list[Floats] = field(default_factory=list)
     """Recordings that the store has not heard. They are also what an attacker has found."""
+    clones: list[Floats] = field(default_factory=list)
+    """Fakes of this voice that the user made."""
 
 
 def read_groups(table_file: Path | None) -> dict[str, str]:
@@ -60,6 +62,23 @@ def enroll_people(
             "speech to enroll and at least one further recording."
         )
     return people, notes
+
+
+def add_clones(people: list[Person], folder: Path, most: int) -> list[str]:
+    """Give each person the first clones in the folder of their name. Return notes on the rest."""
+    folders, notes = {unicodedata.normalize("NFC", own.name): own for own in folder.glob("*/")}, []
+    for person in people:
+        for file in audio_files(folders[person.name])[:most] if person.name in folders else []:
+            try:
+                person.clones.append(Recording.load(file).mono()[:_MAX_PROBE_SAMPLES].copy())
+            except AudioError as error:
+                notes.append(str(error))
+    lacking = [person.name for person in people if not person.clones]
+    if len(lacking) == len(people):
+        raise InputError(
+            f"{folder} needs a folder of clones for at least one speaker, such as {lacking[0]}."
+        )
+    return notes + [f"{folder} has no clones of {', '.join(lacking)}."] * bool(lacking)
 
 
 def _fill(

@@ -21,7 +21,8 @@ def write_report(audit: Audit, path: Path) -> None:
             f"{audit.speakers} speakers and {len(audit.attempts)} attempts, against a throwaway "
             f"store, with no lockout. Encoder {audit.encoder}; false-accept rate "
             f"{settings.false_accept_rate:g}; detector threshold: {threshold}; replay check "
-            f"{'on' if settings.replay_check else 'off'}. Every attack and channel is simulated. "
+            f"{'on' if settings.replay_check else 'off'}. Every channel is "
+            "simulated, and so is every attack but your own clones. "
             "Rates are percentages, with 95 % intervals.",
         ),
         tag("h2", "What to do"),
@@ -29,7 +30,10 @@ def write_report(audit: Audit, path: Path) -> None:
             tag("span", tag("b", f"{f.severity}. "), f.text, " ", tag("i", with_code(f.advice)))
             for f in findings(audit)
         ),
-        *_attacks(every, replay_check=settings.replay_check),
+        *_channels([tally for tally in every if tally.channel]),
+        *_attacks(
+            [tally for tally in every if not tally.channel], replay_check=settings.replay_check
+        ),
         *_refusals(audit, every),
     ]
     if audit.notes:
@@ -39,6 +43,39 @@ def write_report(audit: Audit, path: Path) -> None:
 
 def _share(count: int, trials: int) -> Markup:
     return percent(count / trials, rate_interval(count, trials))
+
+
+def _channels(every: list[Tally]) -> Iterator[Markup]:
+    rows: list[list[object]] = []
+    for owners, strangers, fakes in grouped(every, lambda tally: tally.channel):
+        let_in = owners.accepted / owners.trials
+        rows.append(
+            [
+                owners.channel,
+                percent(let_in, rate_interval(owners.accepted, owners.trials), error=1 - let_in),
+                *(_share(tally.accepted, tally.trials) for tally in (strangers, fakes)),
+                *(
+                    _share(owners.verdicts.get(verdict, 0), owners.trials)
+                    for verdict in ("synthetic speech", "inconclusive")
+                ),
+            ]
+        )
+    if not rows:
+        return
+    kind = "Clones" if fakes.family == Family.CLONE else "Vocoded copies"
+    yield tag("h2", "Through each channel")
+    yield table(
+        [
+            *("Channel", "Owners in", "Strangers in", f"{kind} in"),
+            *("Owners called synthetic", "Owners inconclusive"),
+        ],
+        [*rows, ["Out of", *(t.trials for t in (owners, strangers, fakes, owners, owners))]],
+    )
+    yield tag(
+        "p",
+        "With your settings and no challenge. The same recordings go through every channel, and "
+        "everyone is enrolled as recorded.",
+    )
 
 
 def _attacks(every: list[Tally], *, replay_check: bool) -> Iterator[Markup]:

@@ -1,7 +1,7 @@
 """Try genuine speech, strangers and attacks, adding one defence at a time."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,8 +17,9 @@ from bonavox.evidence.adjustments import Adjustments
 from bonavox.evidence.records import Evidence
 from bonavox.lab.attacks.synthesis import PIPER_VOICES, piper
 from bonavox.lab.audit.attacks import CAN_SAY_ANYTHING, Attack, Family, attacks_on
-from bonavox.lab.audit.people import Person, enroll_people, read_groups
-from bonavox.lab.data.simulations import CHANNELS, simulate
+from bonavox.lab.audit.channels import choose_channels
+from bonavox.lab.audit.people import Person, add_clones, enroll_people, read_groups
+from bonavox.lab.data.simulations import VOCODERS, simulate
 from bonavox.lab.experiments.workers import StageProgress, Workers
 from bonavox.policy.challenges import random_prompt
 from bonavox.policy.decisions import cannot_judge, judge_claim
@@ -40,6 +41,7 @@ class Attempt:
     verdict: str
     """With the user's settings and no challenge: `accept`, or the first reason."""
     speaker_score: float | None
+    channel: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,11 @@ def run_audit(
     trials: int,
     seed: int,
     progress: StageProgress,
+    channels: Sequence[str] = (),
+    clones: Path | None = None,
 ) -> Audit:
     settings, rng = Settings(), np.random.default_rng(seed)
+    channels, left_out = choose_channels(channels)
     with tempfile.TemporaryDirectory(prefix="bonavox-audit-") as home:
         # The user's thresholds and tuning, and never their store or key.
         Adjustments.load(settings.home).save(Path(home))
@@ -69,6 +74,7 @@ def run_audit(
         )
         with Authenticator(throwaway) as auth:
             people, notes = enroll_people(auth, folder, read_groups(groups), speakers, trials, rng)
+        notes += left_out + (add_clones(people, clones, trials) if clones else [])
         try:
             spoken = [piper(_SENTENCE, voice) for voice in PIPER_VOICES]
         except HubUnreachableError as error:
@@ -79,6 +85,9 @@ def run_audit(
             work = partial(judge.attempts_on, people, examined, spoken)
             each = workers.map(work, range(len(people)), "Attacking", batch=1)
             attempts = [attempt for own in each for attempt in own]
+            work = partial(judge.attempts_through, channels, people)
+            for own in workers.map(work, range(len(people)), "Trying channels", batch=1):
+                attempts += own
             return Audit(settings, auth.examiner.recogniser.version, len(people), attempts, notes)
 
 
@@ -118,10 +127,7 @@ class _Judge:
         unconverted = self._attempt(
             victim, Attack(Family.STRANGER, UNCONVERTED, attacker[0]), attacker[1]
         )
-        made = [
-            *self._channels(victim, rng),
-            *attacks_on(victim, attacker[0], spoken, partial(self._score, victim), rng),
-        ]
+        made = attacks_on(victim, attacker[0], spoken, partial(self._score, victim), rng)
         judged = [self._attempt(victim, attack, self.examine(attack.samples)) for attack in made]
         return [
             *genuine,
@@ -131,11 +137,41 @@ class _Judge:
             *judged,
         ]
 
-    def _channels(self, victim: Person, rng: np.random.Generator) -> Iterator[Attack]:
-        for number, name in enumerate(name for name in CHANNELS if name != "live"):
-            yield Attack(
-                Family.GENUINE, name, simulate(name, victim.spare[number % len(victim.spare)], rng)
-            )
+    def attempts_through(
+        self, channels: Sequence[str], people: list[Person], index: int
+    ) -> list[Attempt]:
+        """Send one recording of a person through each channel, to sign in as them and as everyone.
+
+        One fake of them goes the same way: a clone if the user gave any, or else a vocoded copy.
+        """
+        person, rng = people[index], np.random.default_rng([self.seed, index, 1])
+        spoken, vocoder = person.spare[0], list(VOCODERS)[index % len(VOCODERS)]
+        fakes = [Attack(Family.CLONE, "clones", clone) for clone in person.clones[:1]]
+        if not any(other.clones for other in people):
+            fakes = [Attack(Family.COPY, "vocoded copies", simulate(vocoder, spoken, rng))]
+        return [
+            attempt
+            for channel in channels
+            for attempt in self._through(channel, person, people, fakes, rng)
+        ]
+
+    def _through(
+        self,
+        channel: str,
+        person: Person,
+        people: list[Person],
+        fakes: list[Attack],
+        rng: np.random.Generator,
+    ) -> Iterator[Attempt]:
+        heard = simulate(channel, person.spare[0], rng)
+        evidence, title = self.examine(heard), channel.replace("-", " ")
+        yield self._attempt(person, Attack(Family.GENUINE, title, heard, channel), evidence)
+        stranger = Attack(Family.STRANGER, f"anyone else, {title}", heard, channel)
+        yield from (self._attempt(p, stranger, evidence) for p in people if p is not person)
+        for fake in fakes:
+            heard = simulate(channel, fake.samples, rng)
+            sent = Attack(fake.family, f"{fake.name}, {title}", heard, channel)
+            yield self._attempt(person, sent, self.examine(heard))
 
     def _score(self, victim: Person, samples: Floats) -> float:
         recogniser = self.auth.examiner.recogniser
@@ -148,7 +184,9 @@ class _Judge:
         ).score
 
     def _attempt(self, victim: Person, attack: Attack, evidence: Evidence) -> Attempt:
-        described = partial(Attempt, attack.family, attack.name, victim.group)
+        described = partial(
+            Attempt, attack.family, attack.name, victim.group, channel=attack.channel
+        )
         rate, voice = self.settings.false_accept_rate, evidence.voice
         if voice is None or evidence.genuineness is None:
             return described((False,) * len(STAGES), "no_speech", None)

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 import pyroomacoustics
-import soxr
 from numpy.random import Generator
 from scipy import fft, signal
 
 from bonavox._common.arrays import Floats
 from bonavox.audio import SAMPLE_RATE
 from bonavox.audio.speech import SPEECH_LEVEL
+from bonavox.lab.data.codecs import MU_LAW
 from bonavox.lab.data.download import download_missing
 from bonavox.lab.data.keys import cache_key
 from bonavox.lab.data.manifests import Clip
@@ -91,15 +91,6 @@ def band_limit(samples: Floats, cutoff_hz: float, order: int, kind: str) -> Floa
     sections = signal.butter(order, cutoff_hz, kind, fs=SAMPLE_RATE, output="sos")
     filtered: Floats = signal.sosfilt(sections, samples).astype(np.float32)
     return filtered
-
-
-def telephone(samples: Floats, rng: Generator) -> Floats:
-    """8 kHz μ-law at a random level, on some lines without the band below 300 Hz."""
-    narrow = soxr.resample(at_speech_level(samples), SAMPLE_RATE, 8000) * rng.uniform(0.3, 2)
-    steps = np.round(127 * np.log1p(255 * np.abs(narrow).clip(max=1)) / np.log(256))
-    quantised = (np.sign(narrow) * np.expm1(steps / 127 * np.log(256)) / 255).astype(np.float32)
-    wide: Floats = np.resize(soxr.resample(quantised, 8000, SAMPLE_RATE), len(samples))
-    return band_limit(wide, rng.uniform(150, 350), 3, "highpass") if rng.random() < 0.3 else wide
 
 
 def room_response(distance: float, rng: Generator) -> Floats:
@@ -184,7 +175,10 @@ class Acoustics:
         if rng.random() < 0.5 * severity:
             samples = add_noise(samples, self.noise(len(samples), rng), rng.uniform(10, 45))
         if rng.random() < 0.2:
-            samples = telephone(samples, rng)
+            sent = at_speech_level(samples) * np.float32(rng.uniform(0.3, 2))
+            samples = np.resize(MU_LAW(sent), len(samples))
+            if rng.random() < 0.3:
+                samples = band_limit(samples, rng.uniform(150, 350), 3, "highpass")
         return at_speech_level(samples)
 
 

@@ -81,6 +81,30 @@ NAMED_CHANNELS: dict[str, Step] = {
 }
 """Each takes 16 kHz samples at about the standard level. The first seven are the everyday ones."""
 
+FURTHER_CHANNELS: dict[str, Step] = {
+    "slower": _plain(lambda samples: processing.change_speed(samples, 0.98)),
+    "faster-tempo": _plain(lambda samples: processing.change_tempo(samples, 1.05)),
+    "higher-pitch": _plain(lambda samples: processing.change_pitch(samples, 1.05)),
+    "webrtc": _chain(
+        _noise(12, 20),
+        _plain(lambda samples: processing.webrtc(samples, suppression=3, gain_dbfs=3)),
+    ),
+    "mu-law": _plain(codecs.MU_LAW),
+    "a-law": _plain(_A_LAW),
+    "g722": _plain(codecs.G722),
+    "g726": _plain(codecs.Codec("g726", "wav", 8000, 32_000)),
+    "g729": call_codecs.g729(),
+    "speex": call_codecs.speex(4, 8000),
+    "speex-wb": call_codecs.speex(6, 16_000),
+    "opus": _plain(codecs.opus(16)),
+    "opus-lossy": lambda samples, rng: call_codecs.opus(16)(samples, rng, loss=0.05),
+    "mp3": _plain(codecs.mp3(32, 16_000)),
+    "aac": _plain(codecs.aac(32, 16_000)),
+    "noise-30": _noise(30, 30),
+    "noise-15": _noise(15, 15),
+}
+"""The rest of what random channels draw from, one kind at a time, for experiments and audits."""
+
 
 @dataclass
 class Damage:

@@ -1,62 +1,71 @@
-"""The attacks and channels that need nothing but the recording, by name."""
+"""The attacks and channels that need nothing but the recording, by the names that users give."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from numpy.random import Generator
 
 from bonavox._common.arrays import Floats
+from bonavox.audio import SAMPLE_RATE
 from bonavox.errors import InputError
 from bonavox.lab.attacks import vocoders
-from bonavox.lab.data import codecs, loudspeakers
-from bonavox.lab.data.acoustics import Acoustics, add_noise, at_speech_level, coloured_noise
-
-Simulation = Callable[[Floats, Generator], Floats]
+from bonavox.lab.data import loudspeakers
+from bonavox.lab.data.acoustics import Acoustics, at_speech_level, coloured_noise
+from bonavox.lab.data.channels import FURTHER_CHANNELS, NAMED_CHANNELS, RandomChannels, Step
 
 _acoustics = cache(Acoustics.simulated)
 
-
-def _codec(codec: codecs.Codec) -> Simulation:
-    return lambda samples, _: codec(samples)
-
-
-def _noise(snr_db: float) -> Simulation:
-    return lambda samples, rng: add_noise(samples, coloured_noise(len(samples), 1, rng), snr_db)
-
-
-VOCODERS: dict[str, Simulation] = {
+VOCODERS: dict[str, Step] = {
     "world": vocoders.world,
     "lpc": vocoders.lpc,
     "mel_cepstral": vocoders.mel_cepstral,
     "harmonic_noise": vocoders.harmonic_plus_noise,
     "griffin_lim": vocoders.griffin_lim,
 }
-CHANNELS: dict[str, Simulation] = {
-    "mp3": _codec(codecs.mp3(32, 16_000)),
-    "aac": _codec(codecs.aac(32, 16_000)),
-    "opus": _codec(codecs.opus(16)),
-    "g722": _codec(codecs.G722),
-    "mu_law": _codec(codecs.MU_LAW),
-    "noise_30": _noise(30),
-    "noise_15": _noise(15),
-    "room": lambda samples, rng: _acoustics().room(samples, rng, reach=0.8),
-    "live": lambda samples, rng: loudspeakers.speak(samples, _acoustics(), rng),
-}
-_ALL: dict[str, Simulation] = {
+_ATTACKS: dict[str, Step] = {
     **VOCODERS,
     "replay": lambda samples, rng: loudspeakers.replay(samples, _acoustics(), rng),
-    **CHANNELS,
 }
+CHANNELS: dict[str, Step] = {
+    # In an experiment, a room is a room alone. The recipes' one is a whole call from a room.
+    **{"room-call" if name == "room" else name: step for name, step in NAMED_CHANNELS.items()},
+    **FURTHER_CHANNELS,
+    "room": lambda samples, rng: _acoustics().room(samples, rng, reach=0.8),
+    "live": lambda samples, rng: loudspeakers.speak(samples, _acoustics(), rng),
+    "random": lambda samples, rng: RandomChannels(_acoustics())(samples, rng)[0],
+}
+
+
+def _plain(name: str) -> str:
+    return "-".join(name.lower().replace("_", " ").split())
+
+
+_NAMES = {_plain(name): name for name in _ATTACKS | CHANNELS}
+
+
+def find_simulation(name: str) -> str:
+    """Our spelling of a name. Letter case, hyphens and underscores do not matter."""
+    if _plain(name) not in _NAMES:
+        raise InputError(f"The attack or channel {name!r} is none of {', '.join(_NAMES.values())}.")
+    return _NAMES[_plain(name)]
 
 
 def check_simulation(name: str) -> None:
-    if name not in _ALL:
-        raise InputError(f"The attack or channel {name!r} is none of {', '.join(_ALL)}.")
+    """Try the name, and a telephone codec's system library, before any long work."""
+    if (found := find_simulation(name)) in CHANNELS:
+        rng = np.random.default_rng(0)
+        try:
+            simulate(found, coloured_noise(SAMPLE_RATE // 2, 1, rng), rng)
+        except InputError as error:
+            raise InputError(f"The channel {name} cannot be simulated here. {error}") from None
 
 
 def simulate(name: str, samples: Floats, rng: Generator) -> Floats:
-    """The result has the same length, and the standard level, so that neither gives it away."""
-    check_simulation(name)
-    changed = _ALL[name](samples, rng)[: len(samples)]
+    """The result is at the standard level, and no longer than the recording.
+
+    A fake has just its length, so that neither gives it away.
+    """
+    if (name := find_simulation(name)) in CHANNELS:
+        return at_speech_level(CHANNELS[name](at_speech_level(samples), rng)[: len(samples)])
+    changed = _ATTACKS[name](samples, rng)[: len(samples)]
     return at_speech_level(np.pad(changed, (0, len(samples) - len(changed))))
