@@ -1,10 +1,15 @@
-"""The published models that the lab downloads, each pinned to a commit and checksums."""
+"""The published models that the lab downloads. Its own are pinned to a commit and checksums."""
 
+import os
+import re
+from functools import cache
 from pathlib import Path
 
 from bonavox._common.hub import HubFile
-from bonavox.errors import InputError
+from bonavox.errors import HubUnreachableError, InputError
 
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 # For each repository: its commit, and the SHA-256 of each file that is used.
 _PINS = {
     "facebook/wav2vec2-base-960h": (
@@ -64,3 +69,54 @@ def download(repository: str, name: str) -> Path:
         raise InputError(f"{name} of {repository} is not pinned. Add it to {__file__}.")
     alternative = "copy the hub's cache from a machine that has the file"
     return HubFile(repository, revision, name, checksums[name], alternative).fetch()
+
+
+def locate_model(name: str, folder: Path) -> Path:
+    """The folder of a model that a user names: by a path from `folder`, or as OWNER/NAME@COMMIT."""
+    local = folder / Path(os.path.expandvars(name).replace("\\", "/")).expanduser()
+    if local.is_dir():
+        return local.resolve()
+    if not (named := _HUB_NAME.fullmatch(name)) or local.exists():
+        raise InputError(f"{local} is no folder, and {name!r} is no name on the Hugging Face hub.")
+    return _download_model(named[1], named[2])
+
+
+@cache
+def _download_model(repository: str, revision: str | None) -> Path:
+    """What the hub's cache has is not asked for again, so a run's model does not change."""
+    import huggingface_hub
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    commit, checksums = _PINS.get(repository, ("main", {}))
+
+    def fetch(*names: str) -> Path:
+        """The first of these files that the repository has."""
+        at, endpoint = revision or commit, os.environ.get("HF_ENDPOINT")
+        if at == commit and names[0] in checksums:
+            return download(repository, names[0])
+        for name in names:
+            cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=at)
+            if isinstance(cached, str):
+                return Path(cached)
+        try:
+            url = huggingface_hub.hf_hub_url(repository, names[0], revision=at, endpoint=endpoint)
+            # Unlike a download, this fails at once when offline.
+            huggingface_hub.get_hf_file_metadata(url)
+            return Path(
+                huggingface_hub.hf_hub_download(
+                    repository, names[0], revision=at, endpoint=endpoint
+                )
+            )
+        except Exception as error:  # The client raises its own errors, its HTTP library's and OS's.
+            if names[1:] and isinstance(error, RemoteEntryNotFoundError):
+                return fetch(*names[1:])
+            raise HubUnreachableError(
+                f"There is no folder {repository}, and its {names[0]} cannot be downloaded from "
+                f"the Hugging Face hub ({type(error).__name__})."
+            ) from None
+
+    folder = fetch("config.json").parent
+    revision = folder.name  # A branch may move between two downloads.
+    fetch("preprocessor_config.json")
+    fetch(*_WEIGHTS)
+    return folder

@@ -9,7 +9,10 @@ _HOMES = {
         "frame_network": "FrameNetwork",
         "temporal_cnn": "TemporalCnn",
         "subband_cnn": "SubbandCnn",
+        "pooling_head": "PoolingHead",
     },
+    "lcnn": {"lcnn": "Lcnn"},
+    "aasist": {"aasist": "Aasist"},
     "adaptation": {"gmm_ubm": "GmmUbm", "hmm_ubm": "HmmUbm", "isv": "Isv"},
     "vectors": {"cosine": "Cosine", "plda": "PldaVerifier", "joint_plda": "JointPlda"},
 }

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 import torch
 from numpy.random import Generator
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -21,20 +21,24 @@ from bonavox.lab.experiments.cache import Arrays
 from bonavox.lab.training.loop import DEVICE, adam, fit, mixed_precision
 
 _EMBEDDING = 32
-_CROPS_AT_ONCE = 64
+_FRAMES_AT_ONCE = 2**14
 
 
-class _Network(Countermeasure):
+class NetworkBackEnd(Countermeasure):
     """A neural back end. It scores crops of `frames` frames, and a recording gets the mean."""
 
     frames: PositiveInt = 100
     steps: PositiveInt = 1000
     batch: PositiveInt = 32
+    learning_rate: PositiveFloat = 2e-3
     pca: PositiveInt | None = None
 
     @abstractmethod
     def build(self, width: int) -> nn.Module:
         """Build the network, which maps [batch, frames, width] to [batch, any number of logits]."""
+
+    def reduction(self, training: Training) -> Reduction:
+        return Reduction.fit(np.concatenate([f[:200] for f in training.sample(300)]), self.pca)
 
     def fit(self, training: Training) -> Arrays:
         return self._train(training, self.build, self.steps)
@@ -51,7 +55,7 @@ class _Network(Countermeasure):
             crops = np.stack(
                 [filled[crop] for crop in windows(len(filled), self.frames, self.frames)]
             )
-            batches = torch.split(torch.from_numpy(crops), _CROPS_AT_ONCE)
+            batches = torch.split(torch.from_numpy(crops), max(1, _FRAMES_AT_ONCE // self.frames))
             return float(torch.cat([network(batch.to(DEVICE)) for batch in batches]).mean())
 
         return score
@@ -61,7 +65,7 @@ class _Network(Countermeasure):
 
     def _train(self, training: Training, build: Callable[[int], nn.Module], steps: int) -> Arrays:
         classes = training.classes()
-        reduction = Reduction.fit(np.concatenate([f[:200] for f in training.sample(300)]), self.pca)
+        reduction = self.reduction(training)
         torch.manual_seed(training.seed)
         network, genuine = build(reduction.scaling.shape[-1]), np.arange(self.batch) % 2
         targets = torch.from_numpy(genuine).float().to(DEVICE)[:, None]
@@ -84,7 +88,7 @@ class _Network(Countermeasure):
         fit(
             network,
             loss_of_step,
-            [adam((network.parameters(), 2e-3))],
+            [adam((network.parameters(), self.learning_rate))],
             steps=steps,
             checkpoint=checkpoint,
         )
@@ -97,7 +101,7 @@ def _tensors(arrays: Arrays) -> dict[str, Tensor]:
     return {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
-class FrameNetwork(_Network):
+class FrameNetwork(NetworkBackEnd):
     """One hidden layer, on each frame alone."""
 
     frames: PositiveInt = 8
@@ -107,6 +111,33 @@ class FrameNetwork(_Network):
     def build(self, width: int) -> nn.Module:
         layers = nn.Linear(width, self.hidden), nn.ReLU(), nn.Linear(self.hidden, 1)
         return nn.Sequential(*layers, nn.Flatten(1))
+
+
+class _AttentivePooling(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.projection = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, hidden), nn.GELU())
+        self.attention = nn.Sequential(nn.Linear(hidden, hidden), nn.Tanh(), nn.Linear(hidden, 1))
+        self.output = nn.Linear(2 * hidden, 1)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        frames = self.projection(crops)
+        weights = self.attention(frames).softmax(1)
+        mean = (weights * frames).sum(1)
+        variance = (weights * (frames - mean[:, None]) ** 2).sum(1)
+        logits: Tensor = self.output(torch.cat([mean, (variance + 1e-5).sqrt()], 1))
+        return logits
+
+
+class PoolingHead(NetworkBackEnd):
+    """A head for a frozen model's layers: one projection, then attentive mean and deviation."""
+
+    frames: PositiveInt = 10
+    learning_rate: PositiveFloat = 3e-4
+    hidden: PositiveInt = 128
+
+    def build(self, width: int) -> nn.Module:
+        return _AttentivePooling(width, self.hidden)
 
 
 class _AlongTime(nn.Module):
@@ -124,7 +155,7 @@ class _AlongTime(nn.Module):
         return logits
 
 
-class TemporalCnn(_Network):
+class TemporalCnn(NetworkBackEnd):
     needs_frames = True
     channels: PositiveInt = 64
 
@@ -164,7 +195,7 @@ class _Joined(nn.Module):
         return logits
 
 
-class SubbandCnn(_Network):
+class SubbandCnn(NetworkBackEnd):
     """Chettri, Kinnunen and Benetos 2020: a network for each band, then joined and retrained."""
 
     needs_frames = True

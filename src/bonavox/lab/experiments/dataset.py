@@ -49,6 +49,8 @@ class Dataset:
             self.trainings.append(
                 (training, development) if development else splits.hold_out(training, self._rng())
             )
+        if not plan.train:
+            self.trainings.append((splits.NO_TRAINING, development or splits.NO_DEVELOPMENT))
 
     def features(self, front_end: FrontEnd, clips: Sequence[Clip], title: str) -> dict[Clip, Path]:
         work = partial(extract, self._cache, front_end, digest(front_end.mark))

@@ -47,7 +47,10 @@ class Scored:
         return positive, negative
 
     @property
-    def threshold(self) -> float:
+    def threshold(self) -> float | None:
+        """None without development trials."""
+        if not self.protocols[0].trials:
+            return None
         positive, negative = self.development()
         copies = np.rint(_evening_out(self.protocols[0])[negative]).astype(int)
         return equal_error_threshold(
@@ -103,10 +106,9 @@ def cascade(parts: Sequence[Scored]) -> Scored:
     """
     margins = []
     for part in parts:
-        spread, threshold = (
-            part.scores[0][np.isfinite(part.scores[0])].std() + 1e-12,
-            part.threshold,
-        )
+        spread = part.scores[0][np.isfinite(part.scores[0])].std() + 1e-12
+        threshold = part.threshold
+        assert threshold is not None
         margins.append([(scores - threshold) / spread for scores in part.scores])
     scores = [np.min(columns, axis=0) for columns in zip(*margins, strict=True)]
     return _Cascade(

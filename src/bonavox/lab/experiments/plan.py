@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -52,6 +53,8 @@ class Split(Options):
     attacks: list[str] = []
     attack_limit: int | None = Field(default=None, ge=1)
     channel: str | None = None
+    channels: list[str] = []
+    """A test split stands for one copy of itself through each of these."""
     drop_test_copies: bool = False
     enroll_clips: int = Field(default=3, ge=1)
     probes: int = Field(default=10, ge=1)
@@ -70,18 +73,39 @@ class System(Options):
     front_end_options: dict[str, Any] = {}
     back_end: str | None = None
     options: dict[str, Any] = {}
+    scores: Place | dict[str, Place] | None = None
+    """A file of scores from elsewhere, or one for each split."""
+    column: str | None = None
+    detector: str | None = None
+    """A pretrained one: `shipped`, a folder, or a name on the Hugging Face hub."""
     fuse: list[str] = []
     against: list[Literal[Label.NONTARGET, Label.SPOOF]] = []
-    """The classes that a fusion learns to reject. By default, those that its parts do."""
+    """The classes that a fusion learns to reject, or that a file's scores are meant to."""
     cascade: list[str] = []
     enroll_on: Literal["all", "same_text", "other_text"] = "all"
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        kinds = [bool(self.front_end and self.back_end), bool(self.fuse), bool(self.cascade)]
+        others = self.scores, self.detector, self.fuse, self.cascade
+        kinds = [bool(self.front_end and self.back_end), *map(bool, others)]
         if sum(kinds) != 1 or bool(self.front_end) != bool(self.back_end):
-            raise ValueError("give `front_end` and `back_end`, or `fuse`, or `cascade`")
+            raise ValueError(
+                "give `front_end` and `back_end`, or `scores`, `detector`, `fuse` or `cascade`"
+            )
+        if self.column and not self.scores:
+            raise ValueError("`column` is for a system that has `scores`")
         return self
+
+    @property
+    def needs_training(self) -> bool:
+        return (self.back_end or "score").lower() != "score"
+
+    def with_ends(self) -> Self:
+        """A pretrained detector as the front end and back end that run it."""
+        if self.detector is None:
+            return self
+        ends = {"front_end": "pretrained_detector", "back_end": "score", "detector": None}
+        return self.model_copy(update=ends | {"front_end_options": {"model": self.detector}})
 
 
 class Plan(Options):
@@ -89,13 +113,28 @@ class Plan(Options):
     task: Literal["countermeasure", "speaker"] = "countermeasure"
     seed: int = Field(default=0, ge=0)
     audio: Preparation = Preparation()
-    train: list[Split] = Field(min_length=1)
+    train: list[Split] = []
     dev: Split | None = None
     test: list[Split] = Field(min_length=1)
     systems: list[System] = Field(min_length=1)
 
+    @field_validator("test")
+    @classmethod
+    def _one_for_each_channel(cls, splits: list[Split]) -> list[Split]:
+        if any(split.channel and split.channels for split in splits):
+            raise ValueError("give `channel` or `channels`, not both")
+        return [
+            split.model_copy(update={"name": f"{split.name}, {name}", "channel": name})
+            if name
+            else split
+            for split in splits
+            for name in split.channels or [""]
+        ]
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if any(split and split.channels for split in [*self.train, self.dev]):
+            raise ValueError("only a test split takes `channels`")
         for listed in (self.train, self.test, self.systems):
             names = [entry.name for entry in listed]
             if twice := [name for name in names if names.count(name) > 1]:
@@ -104,9 +143,24 @@ class Plan(Options):
             earlier = {other.name for other in self.systems[:index]}
             if unknown := set(system.fuse + system.cascade) - earlier:
                 raise ValueError(f"{system.name!r} needs {min(unknown)!r} to come before it")
-        if self.task == "speaker" and self.dev is None:
+            self._check_splits(system)
+        if self.task == "speaker" and self.train and self.dev is None:
             raise ValueError("a speaker experiment needs [dev], for its thresholds")
         return self
+
+    def _check_splits(self, system: System) -> None:
+        if system.needs_training and not self.train:
+            raise ValueError(f"{system.name!r} has to be trained, so it needs a `train` split")
+        if (system.fuse or system.cascade) and not (self.train or self.dev):
+            raise ValueError(f"{system.name!r} joins systems, so it needs [dev]")
+        if isinstance(system.scores, dict):
+            tests = {split.name for split in self.test}
+            if unknown := system.scores.keys() - tests - {self.dev and self.dev.name}:
+                raise ValueError(
+                    f"{system.name!r} has scores of {min(unknown)!r}, which is no split"
+                )
+            if lacking := tests - system.scores.keys():
+                raise ValueError(f"{system.name!r} has no scores of {min(lacking)!r}")
 
 
 def explain(error: ValidationError) -> str:

@@ -23,7 +23,8 @@ def write_report(run: Run, summaries: list[Summary], path: Path) -> None:
     for rows in grouped(summaries, lambda row: (row.trained_on, row.tested_on)):
         index = 1 + [test.name for test in run.dataset.tests].index(rows[0].tested_on)
         systems = run.systems[rows[0].trained_on]
-        parts += [tag("h2", f"Trained on {rows[0].trained_on}, tested on {rows[0].tested_on}")]
+        start = f"Trained on {rows[0].trained_on}, tested" if run.plan.train else "Tested"
+        parts += [tag("h2", f"{start} on {rows[0].tested_on}")]
         parts += [*_overview(rows), *_curves(systems, index), *_attacks(systems, index)]
         parts += _subbands(run.bands[rows[0].trained_on], systems, index)
     if problems := run.dataset.problems:
@@ -43,9 +44,10 @@ def _data(run: Run) -> Iterator[Markup]:
 
     dataset, audio = run.dataset, run.plan.audio
     rows = [
-        r
-        for one, dev in dataset.trainings
-        for r in (row("training", one), row("thresholds, fusion", dev))
+        row(use, protocol)
+        for pair in dataset.trainings
+        for use, protocol in zip(("training", "thresholds, fusion"), pair, strict=True)
+        if protocol.trials
     ]
     rows += [row("testing", test) for test in dataset.tests]
     yield table(["Split", "For", "Trials", "Simulated"], list({str(r): r for r in rows}.values()))
@@ -57,7 +59,8 @@ def _data(run: Run) -> Iterator[Markup]:
     yield tag(
         "p",
         f"{kept}{cut}. Seed {run.plan.seed}.{dropped} Rates are percentages, with 95 % bootstrap "
-        "intervals. Each threshold is the system's equal-error point on the development trials.",
+        "intervals. Each threshold is the system's equal-error point on the development trials, "
+        "and a system without those has none.",
     )
 
 
@@ -89,7 +92,7 @@ def _matrix(summaries: list[Summary]) -> Iterator[Markup]:
 
 
 def _overview(rows: list[Summary]) -> Iterator[Markup]:
-    groups = list(rows[0].far)
+    groups = list({group: None for row in rows for group in (*row.far, *row.group_eer)})
     header = ["System", "Dev EER", "minDCF", "HTER", "Genuine refused"]
     header += [f"{measure}: {group}" for measure in ("Accepted", "EER") for group in groups]
     yield table(
@@ -111,7 +114,8 @@ def _overview(rows: list[Summary]) -> Iterator[Markup]:
             for row in rows
         ),
     )
-    yield tag("p", "An attack is known if the training split has it.")
+    if any("known" in group for group in groups):
+        yield tag("p", "An attack is known if the training split has it.")
 
 
 def _curves(systems: dict[str, Scored], index: int) -> Iterator[Markup]:
@@ -142,14 +146,13 @@ def _attacks(systems: dict[str, Scored], index: int) -> Iterator[Markup]:
             for name, (c, _) in every.items()
         ),
     )
-    yield tag("h3", "Accepted, of each attack")
-    yield table(
-        header,
-        (
-            [name, *(percent(float(np.mean(s >= threshold))) for s in c.attacks.values())]
-            for name, (c, threshold) in every.items()
-        ),
-    )
+    if accepted := [
+        [name, *(percent(float(np.mean(s >= threshold))) for s in c.attacks.values())]
+        for name, (c, threshold) in every.items()
+        if threshold is not None
+    ]:
+        yield tag("h3", "Accepted, of each attack")
+        yield table(header, accepted)
 
 
 def _subbands(

@@ -11,6 +11,7 @@ from bonavox.lab.backends import Training, Verifier
 from bonavox.lab.experiments.cache import digest, remembered
 from bonavox.lab.experiments.dataset import Dataset
 from bonavox.lab.experiments.outcomes import Scored, cascade, fuse
+from bonavox.lab.experiments.outside import read_outside
 from bonavox.lab.experiments.plan import Plan, System, read_plan
 from bonavox.lab.experiments.scoring import SavedModel, make_back_end, score_trials
 from bonavox.lab.experiments.splits import Protocol
@@ -44,7 +45,8 @@ def run_experiment(
         file.parent.resolve(),
         (cache or output / "cache").resolve(),
     )
-    for system in plan.systems:
+    systems = [system.with_ends() for system in plan.systems]
+    for system in systems:
         if system.back_end:
             _front_end(system, folder).check()
             if isinstance(make_back_end(system, folder)[0], Verifier) and plan.task != "speaker":
@@ -65,17 +67,21 @@ def run_experiment(
                 [development, *dataset.tests],
             )
             done = run.systems[training.name] = {}
+            # Read first, so that a fault in one is not found after hours of training.
+            outside = {s.name: read_outside(s, trainer.protocols) for s in systems if s.scores}
             bands = run.bands[training.name] = {}
             has_fakes = all(
                 any(not t.clip.genuine for t in p.trials) for p in (training, development)
             )
-            for system in plan.systems + [SHORTCUTS] * has_fakes:
+            for system in systems + [SHORTCUTS] * has_fakes:
                 place = output / _file_name(training.name) / _file_name(system.name)
                 place.mkdir(parents=True, exist_ok=True)
-                if system.fuse:
-                    done[system.name] = fuse([done[name] for name in system.fuse], system.against)
+                if system.scores:
+                    done[system.name] = outside[system.name]
+                elif system.fuse:
+                    done[system.name] = fuse(_parts(system, done), system.against)
                 elif system.cascade:
-                    done[system.name] = cascade([done[name] for name in system.cascade])
+                    done[system.name] = cascade(_parts(system, done))
                 else:
                     done[system.name] = trainer.scored(system, place / "model.npz")
                     if alone := _single_bands(system):
@@ -100,7 +106,7 @@ class _Trainer:
             make_back_end(system, self.folder),
         )
         # A finished score needs no training data, so none is run through its front end.
-        clips = [] if system.back_end == "score" else self.training.clips()
+        clips = self.training.clips() if system.needs_training else []
         files = self.dataset.features(front_end, clips, f"{system.name}: features")
         training = Training(
             list(files),
@@ -136,6 +142,13 @@ class _Trainer:
         return Scored(self.protocols, scores, back_end.rejects)
 
 
+def _parts(system: System, done: dict[str, Scored]) -> list[Scored]:
+    for name in system.fuse + system.cascade:
+        if not done[name].protocols[0].trials:
+            raise InputError(f"{system.name} needs the scores of {name} on [dev].")
+    return [done[name] for name in system.fuse + system.cascade]
+
+
 def _front_end(system: System, folder: Path) -> FrontEnd:
     return FrontEnd(system.front_end or "", system.front_end_options, folder)
 
@@ -156,6 +169,12 @@ def _file_name(name: str) -> str:
     return name if plain == name else f"{plain[:60]}-{digest(name)[:4]}"
 
 
+def _decision(score: float, threshold: float | None) -> str:
+    if score == -float("inf"):
+        return "retry"
+    return "" if threshold is None else "accept" if score >= threshold else "reject"
+
+
 def _write_scores(scored: Scored, place: Path) -> None:
     """Write the scores in the form that `bonavox evaluate` reads."""
     threshold, names = (
@@ -163,18 +182,16 @@ def _write_scores(scored: Scored, place: Path) -> None:
         ["dev", *(f"test-{_file_name(p.name)}" for p in scored.protocols[1:])],
     )
     for name, protocol, scores in zip(names, scored.protocols, scored.scores, strict=True):
+        if not protocol.trials:
+            continue
         rows = (
             {
                 "speaker": trial.claim,
-                "path": "#".join([str(trial.clip.path), *trial.clip.simulate]),
+                "path": trial.name,
                 "label": trial.label.value,
                 "system": trial.clip.system or "-",
                 "score": f"{score:.7g}" if score > -float("inf") else "",
-                "decision": "accept"
-                if score >= threshold
-                else "reject"
-                if score > -float("inf")
-                else "retry",
+                "decision": _decision(score, threshold),
             }
             for trial, score in zip(protocol.trials, scores, strict=True)
         )

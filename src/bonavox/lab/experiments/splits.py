@@ -25,6 +25,11 @@ class Trial:
     label: Label
     claim: str = ""
 
+    @property
+    def name(self) -> str:
+        """The path, followed by what is simulated."""
+        return "#".join([self.clip.path, *self.clip.simulate])
+
 
 @dataclass(frozen=True)
 class Protocol:
@@ -40,6 +45,9 @@ class Protocol:
         kept = {name: list(filter(wanted, clips)) for name, clips in self.enrollments.items()}
         trials = [t for t in self.trials if wanted(t.clip) and kept.get(t.claim, True)]
         return Protocol(self.name, trials, {name: clips for name, clips in kept.items() if clips})
+
+
+NO_TRAINING, NO_DEVELOPMENT = Protocol("pretrained", []), Protocol("none", [])
 
 
 def grouped(entries: Iterable[_Entry], key: Callable[[_Entry], Hashable]) -> list[list[_Entry]]:
