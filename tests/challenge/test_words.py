@@ -70,7 +70,7 @@ def test_long_speech_answers_no_random_prompt():
     assert not any(passes(frames, " ".join(rng.sample(words, 6))) for _ in range(10))
 
 
-@pytest.mark.parametrize("prompt", ["2683902", "268380", "26838021", "683802", "7105914"])
+@pytest.mark.parametrize("prompt", ["2683902", "268380", "26838021", "268802", "7105914"])
 def test_a_wrong_missing_or_extra_digit_fails(prompt):
     assert not passes(heard(ANSWER), " ".join(prompt))
 
@@ -97,7 +97,8 @@ def test_nor_does_sound_in_which_no_phone_is_heard(prompt):
 @either_kind
 def test_an_answer_that_is_too_long_or_too_short_fails(prompt):
     assert not says_prompt(check_words(np.pad(speech(ANSWER), (0, 30 * SAMPLE_RATE)), prompt))
-    assert not says_prompt(check_words(speech(ANSWER)[:4000], prompt))
+    for length in (0, 4000):
+        assert not says_prompt(check_words(speech(ANSWER)[:length], prompt))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -36,6 +36,8 @@ class Limits(_Table):
     """The share of the list that may fit a word's place better than the word does."""
     phone_shortfall: PositiveFloat
     """The shortfall of a prompt of words, for each of its phones."""
+    digit_shortfall: PositiveFloat
+    """The shortfall that any one digit may cause."""
     digits_shortfall: PositiveFloat
     """The shortfall of a whole prompt of digits."""
 
@@ -93,7 +95,8 @@ class Language:
 
     def hear(self, samples: Floats) -> Floats:
         """Turn 16 kHz speech into [frames, phones] log probabilities, at 50 frames a second."""
-        bank = kaldi_fbank(samples, SAMPLE_RATE)
+        if not len(bank := kaldi_fbank(samples, SAMPLE_RATE)):
+            return np.zeros((0, len(self.phones)), np.float32)
         (heard,) = self._network.run({"fbank": bank[np.newaxis]}, outputs=1)
         if heard.shape != (1, (len(bank) + 1) // 2, len(self.phones)):
             raise ModelError(

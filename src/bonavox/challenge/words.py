@@ -6,7 +6,7 @@ in which one wrong word could hide, so each word must also beat nearly all rival
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,8 +34,8 @@ class Words:
 
     shortfall: float
     """How much better the speech reads as anything else."""
-    rivals_ahead: float
-    """How many other words fit better, in the place where most do."""
+    worst_word: float
+    """How much better others fit, in the place of the word that is most in doubt."""
     duration: float
     stretch: slice
     """The samples that say the prompt, without a word before or after it."""
@@ -45,7 +45,7 @@ _UNREAD = Words(math.inf, math.inf, math.inf, slice(0, 0))
 
 
 def says_prompt(words: Words) -> bool:
-    return all(share <= 1 for share in (words.shortfall, words.rivals_ahead, words.duration))
+    return all(share <= 1 for share in (words.shortfall, words.worst_word, words.duration))
 
 
 def check_words(samples: Floats, prompt: str, language: Language | None = None) -> Words:
@@ -72,14 +72,25 @@ def relative_frames(heard: Floats, outside_cost: float = _COST_OUTSIDE_WORDS) ->
 
 
 def _read_digits(heard: Floats, digits: str, language: Language) -> Words:
-    """Digits are few, so the free reading is made of them, and no rivals are needed."""
+    """Digits are few, so the free reading is made of them."""
     frames = relative_frames(heard, _COST_OUTSIDE_DIGITS)
     total, places = align(frames, [language.pronunciations(digit) for digit in digits])
     if not places:
         return _UNREAD
     every = [way for digit in language.digits for way in language.pronunciations(digit)]
-    shortfall = (free_total(frames, every) - total) / language.limits.digits_shortfall
-    return Words(shortfall, 0.0, *_extent(places, len(heard), _MAX_SECONDS_PER_DIGIT))
+    corrected = max(_best_corrected(frames, every, place) for place in places)
+    return Words(
+        (free_total(frames, every) - total) / language.limits.digits_shortfall,
+        (corrected - total) / language.limits.digit_shortfall,
+        *_extent(places, len(heard), _MAX_SECONDS_PER_DIGIT),
+    )
+
+
+def _best_corrected(frames: Frames, digits: Word, place: Place) -> float:
+    """The best total with no digit, any one or any two in this place."""
+    one = frames.say(place.before, digits).max(axis=0)
+    two = frames.say(frames.pause(one), digits).max(axis=0)
+    return float((np.max([place.before, one, two], axis=0) + place.after).max())
 
 
 def _read_words(heard: Floats, prompt: list[str], language: Language) -> Words:
@@ -87,21 +98,20 @@ def _read_words(heard: Floats, prompt: list[str], language: Language) -> Words:
     total, places = align(frames, words)
     if not places:
         return _UNREAD
+    # Speech outside the words is cut off, so it is not held against them.
+    outside = frames.outside()
+    inside = total - outside[places[0].start] - (outside[-1] - outside[places[-1].stop])
+    allowed = language.limits.phone_shortfall * sum(len(word[0]) for word in words)
+    if (shortfall := float(-inside / allowed)) > 1:
+        return replace(_UNREAD, shortfall=shortfall)
     firsts = [places[0].start - _REACH_FRAMES, *(p.stop - _OVERLAP_FRAMES for p in places[:-1])]
     stops = [*(p.start + _OVERLAP_FRAMES for p in places[1:]), places[-1].stop + _REACH_FRAMES]
     ahead = max(
         _share_ahead(frames, word, language.rivals, place, max(0, first), stop)
         for word, place, first, stop in zip(words, places, firsts, stops, strict=True)
     )
-    # Speech outside the words is cut off, so it is not held against them.
-    outside = frames.outside()
-    inside = total - outside[places[0].start] - (outside[-1] - outside[places[-1].stop])
-    phones, limits = sum(len(word[0]) for word in words), language.limits
-    return Words(
-        float(-inside / phones / limits.phone_shortfall),
-        ahead / limits.rivals_ahead,
-        *_extent(places, len(heard), _MAX_SECONDS_PER_WORD),
-    )
+    extent = _extent(places, len(heard), _MAX_SECONDS_PER_WORD)
+    return Words(shortfall, ahead / language.limits.rivals_ahead, *extent)
 
 
 def _share_ahead(
