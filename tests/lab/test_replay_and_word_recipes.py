@@ -135,6 +135,7 @@ def test_the_words_recipe_labels_its_speech_and_exports_for_any_length(tmp_path,
         "speakers-dev": {"fsdd/7_ann_10.flac": "owner-5", "an4/a.flac": "owner-1"},
     }
     settings = {"corpora": ["read", "speech_commands", "fsdd"], "acoustics": []}
+    settings |= {"manifests": list(manifests), "model": '"openai/whisper-tiny"'}
     settings |= {"layers": 1, "steps": 2, "seconds_per_batch": 4}
     recipe, _ = toy(tmp_path, "words", manifests, settings | {"learning_rate": 0.01})
     recipe.rename(tmp_path / "changed.toml")

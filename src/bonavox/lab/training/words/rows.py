@@ -13,7 +13,7 @@ from bonavox.lab.data.acoustics import Acoustics
 from bonavox.lab.data.processing import change_speed
 from bonavox.lab.data.speech import SpeechCache
 
-_SHARES = {"digits": 0.3, "sentences": 0.6, "words": 0.1}
+_SHARES = {"digits": 0.15, "sentences": 0.75, "words": 0.1}
 
 
 @dataclass(frozen=True)
