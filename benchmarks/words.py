@@ -1,144 +1,185 @@
-"""The word check. `tune` and `sphinx` read `digits-dev`, the others `digits-test`."""
+"""The word check. `tune` reads training and development speech, the others test speech."""
 
-import time
-from itertools import pairwise
+import math
+from itertools import groupby
 
 import numpy as np
-import pocketsphinx
-from common import arguments, grouped, load, manifest, rows, share
+from answers import (
+    LANGUAGE,
+    SETTINGS,
+    Answer,
+    cut_words,
+    digit_strings,
+    heard,
+    joined,
+    passes,
+    read,
+    readable,
+    richest_in_long_words,
+    speech_of,
+    through,
+    words_of,
+)
+from common import arguments, grouped, load, manifest, share
 
-from bonavox import Settings
-from bonavox.audio import SAMPLE_RATE, find_speech
-from bonavox.challenge import words
-from bonavox.challenge.words import says_prompt
+from bonavox.audio import SAMPLE_RATE
+from bonavox.challenge.alignment import align
+from bonavox.challenge.words import FRAME_SAMPLES, relative_frames, says_prompt
 from bonavox.evidence.examiner import Examiner
-from bonavox.lab.data.acoustics import add_noise, coloured_noise
-from bonavox.lab.data.codecs import MU_LAW
-from bonavox.policy.challenges import random_prompt
 from bonavox.policy.decisions import cannot_judge, judge_claim
 from bonavox.policy.reuse import is_reused
 
-NAMES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-RANDOM_PROMPTS, NEAR_PROMPTS = 40, 20
+CHANNELS = ("clean", "landline", "room")
+READERS, CHILDREN = ("speakers-test", "librispeech"), ("voices-test", "speechocean")
+VICTIMS_WORDS = 10_000
 
 
-def answers(given, folder):
-    speech = given.shared / "speech"
-    listed = [row for row in rows(speech / "files.tsv") if row["path"].startswith(folder)]
-    for row in listed:
-        spoken = row["text"].lower().replace("oh", "zero").split()
-        row |= {
-            "file": speech / row["path"],
-            "digits": "".join(str(NAMES.index(w)) for w in spoken),
-        }
-    return listed
+def once(work):
+    """Keep the result for later parts, so that each clip is heard only once."""
+    kept = {}
+    return lambda given: kept.get(work) or kept.setdefault(work, work(given))
 
 
-def wrong_prompts(digits, rng):
-    drawn = ("".join(map(str, rng.integers(10, size=len(digits)))) for _ in range(RANDOM_PROMPTS))
-    near = [
-        f"{digits[:at]}{(int(digits[at]) + rng.integers(1, 10)) % 10}{digits[at + 1 :]}"
-        for at in rng.integers(len(digits), size=NEAR_PROMPTS)
-    ]
-    return {"right": [digits], "random": [p for p in drawn if p != digits], "one digit off": near}
+@once
+def readers_sources(given):
+    return read(richest_in_long_words(readable(given, *READERS), 3 * SETTINGS.challenge_words))
 
 
-def readings(listed, channel=lambda samples: samples):
-    rng, found = np.random.default_rng(0), {}
-    for row in listed:
-        heard = words.phone_scores(find_speech(channel(load(row))).samples)
-        for kind, prompts in wrong_prompts(row["digits"], rng).items():
-            found.setdefault(kind, []).extend(words.read_prompt(heard, p) for p in prompts)
-    return found
+@once
+def stand_ins(given):
+    children = read(readable(given, *CHILDREN))
+    short = [row for row in readable(given, *READERS) if 5 <= len(words_of(row)) <= 10]
+    by_reader = groupby(readers_sources(given), lambda source: source.speaker)
+    return {
+        "Children, phrases": children,
+        "Children, joined": joined(children),
+        "Readers, joined": [answer for _, own in by_reader for answer in joined(own)],
+        "Readers, phrases": read(r for own in grouped(short, "speaker").values() for r in own[:3]),
+    }
+
+
+def one_changed(answers, vocabulary, rounds):
+    """Whether each answer passes, so many times, for a prompt with one other word."""
+    rng, passed = np.random.default_rng(0), []
+    for answer in answers * rounds:
+        words, at = list(answer.words), rng.integers(len(answer.words))
+        while words[at] == answer.words[at]:
+            words[at] = vocabulary[rng.integers(len(vocabulary))]
+        passed.append(passes(answer, words))
+    return passed
+
+
+def random_words(rng):
+    chosen = rng.choice(len(LANGUAGE.words), SETTINGS.challenge_words, replace=False)
+    return [LANGUAGE.words[index] for index in chosen]
 
 
 def tune(given):
-    for kind, found in readings(answers(given, "digits-dev")).items():
-        shortfalls = np.array([reading.shortfall for reading in found])
-        print(kind, {most: round(100 * np.mean(shortfalls <= most), 2).item() for most in range(9)})
-
-
-def report(given):
-    listed, rng = answers(given, "digits-test"), np.random.default_rng(0)
-    for title, channel in {
-        "Clean": lambda samples: samples,
-        "Mu-law": MU_LAW,
-        "Pink noise at 15 dB": lambda s: add_noise(s, coloured_noise(len(s), 1, rng), 15),
+    for title, corpus in {"Children": "speechocean", "Many accents": "commonvoice_en"}.items():
+        phrases = read(readable(given, "voices-train", corpus))
+        for kind, answers in {"phrases": phrases, "joined": joined(phrases)}.items():
+            share(f"{title}, {kind}, right", list(map(passes, answers)))
+            share(f"{title}, {kind}, one changed", one_changed(answers, LANGUAGE.words, 1))
+    devices = read(readable(given, "voices-dev", "duke_alphanumeric/Numbers"))
+    for title, answers in {
+        "Devices": devices,
+        "AN4": digit_strings(given, "digits-dev")[1],
     }.items():
-        for kind, found in readings(listed, channel).items():
-            share(f"{title}, {kind} prompts passed", list(map(says_prompt, found)))
-    speech = [find_speech(load(row)).samples for row in listed]
-    many = [words.phone_scores(np.concatenate(speech[at : at + 12])) for at in range(0, 84, 12)]
-    floods = [words.read_prompt(heard, random_prompt(8)) for heard in many for _ in range(30)]
-    share("Twelve strings in a row passed", list(map(says_prompt, floods)))
-    four_seconds, started = np.concatenate(speech)[: 4 * SAMPLE_RATE], time.process_time()
-    for _ in range(10):
-        words.check_words(four_seconds, random_prompt(8))
-    print(f"CPU for 4 s and eight digits: {100 * (time.process_time() - started):.0f} ms")
+        share(f"{title}, right", list(map(passes, answers)))
+        share(f"{title}, one changed", one_changed(answers, list(LANGUAGE.digits), 10))
 
 
-def sphinx(given):
-    """The other candidate, on `digits-dev`: a grammar of the prompt, with each digit's rivals."""
-    decoder, rng, found = (
-        pocketsphinx.Decoder(lm=None, loglevel="FATAL"),
-        np.random.default_rng(0),
-        {},
-    )
-    for row in answers(given, "digits-dev"):
-        content = (load(row) * 32767).astype("<i2").tobytes()
-        for kind, prompts in wrong_prompts(row["digits"], rng).items():
-            said = [NAMES[int(digit)] for digit in prompts[0]]
-            arcs = [
-                (at, at + 1, 1.0 if word.replace("oh", "zero") == wanted else 1e-3, word)
-                for at, wanted in enumerate(said)
-                for word in [*NAMES, "oh"]
-            ]
-            decoder.add_fsg("prompt", decoder.create_fsg("prompt", 0, len(said), arcs))
-            decoder.activate_search("prompt")
-            decoder.start_utt()
-            decoder.process_raw(content, full_utt=True)
-            decoder.end_utt()
-            heard = decoder.hyp().hypstr.replace("oh", "zero").split() if decoder.hyp() else []
-            found.setdefault(kind, []).append(heard == said)
-    for kind, passed in found.items():
-        share(f"PocketSphinx, {kind} prompts passed", passed)
+def right(given):
+    for title, answers in stand_ins(given).items():
+        share(f"{title}, clean", list(map(passes, answers)))
+    seconds = [len(speech_of(a)) / SAMPLE_RATE for a in stand_ins(given)["Readers, joined"]]
+    print("Seconds of joined words, 5th, 50th, 95th centile:", np.percentile(seconds, [5, 50, 95]))
 
 
-def cut_digits(row):
-    """Each digit of a string, cut halfway between its neighbours."""
-    samples, digits = find_speech(load(row)).samples, row["digits"]
-    heard = words.phone_scores(samples)
-    spans = words.align_digits(heard, digits)[1]
-    cuts = [
-        0,
-        *((a[1] + b[0]) // 2 * words.FRAME_SAMPLES for a, b in pairwise(spans)),
-        len(samples),
-    ]
-    return [(digit, samples[a:b]) for digit, (a, b) in zip(digits, pairwise(cuts), strict=True)]
+def channels(given):
+    for title, answers in reversed(stand_ins(given).items()):
+        for channel in CHANNELS[1:]:
+            share(f"{title}, {channel}", list(map(passes, through(given, channel, answers))))
 
 
-def splices(given):
+def changed(given):
+    for title, answers in stand_ins(given).items():
+        rounds = math.ceil(150 / len(answers))
+        share(f"{title}, one word changed", one_changed(answers, LANGUAGE.words, rounds))
+
+
+def random(given):
+    rng = np.random.default_rng(0)
+    every = [answer for answers in stand_ins(given).values() for answer in answers]
+    share("Random prompts", [passes(a, random_words(rng)) for a in np.resize(every, 10_000)])
+
+
+def digits(given):
+    devices = read(readable(given, "voices-test", "duke_alphanumeric/Numbers"))
+    for title, answers in {
+        "Devices": devices,
+        "AN4": digit_strings(given, "digits-test")[1],
+    }.items():
+        for channel in CHANNELS:
+            share(f"{title}, {channel}", list(map(passes, through(given, channel, answers))))
+        share(f"{title}, one digit changed", one_changed(answers, list(LANGUAGE.digits), 5))
+
+
+def spliced_words(given):
+    """How many prompts consist of words that occur in a victim's speech, by transcripts."""
+    said = [word for row in manifest(given, *READERS) for word in words_of(row)]
+    size, listed = SETTINGS.challenge_words, set(LANGUAGE.words)
+    for start in range(0, len(said) - VICTIMS_WORDS + 1, VICTIMS_WORDS):
+        held = len(listed.intersection(said[start : start + VICTIMS_WORDS]))
+        whole = math.comb(held, size) / math.comb(len(listed), size)
+        but_one = math.comb(held, size - 1) * (len(listed) - held) / math.comb(len(listed), size)
+        print(f"{held} of {len(listed)} words: {whole:.1e} of prompts, {but_one:.1e} lack only one")
+
+
+def spliced_sounds(given):
+    """Answers joined from whatever sounds most like each word. Only the words are judged."""
+    sources, rng = readers_sources(given), np.random.default_rng(0)
+    frames = [relative_frames(heard(source), outside_cost=0) for source in sources]
+
+    def closest(word):
+        ways = LANGUAGE.pronunciations(word)
+        best = int(np.argmax([one.say(one.outside(), ways).max() for one in frames]))
+        (place,) = align(frames[best], [ways])[1]
+        first, stop = max(0, place.start - 2) * FRAME_SAMPLES, (place.stop + 3) * FRAME_SAMPLES
+        return speech_of(sources[best])[first:stop]
+
+    prompts = [random_words(rng) for _ in range(40)]
+    answers = [Answer(words, np.concatenate(list(map(closest, words)))) for words in prompts]
+    count = sum(len(source.words) for source in sources)
+    share(f"Likest sounds in {count} words, passed", list(map(passes, answers)))
+
+
+def spliced_digits(given):
     """Prompts from the digits that each victim has said, answered by joining those digits."""
-    examiner, rng, outcomes = Examiner(Settings()), np.random.default_rng(0), {}
+    examiner, rng, outcomes = Examiner(SETTINGS), np.random.default_rng(0), {}
     others = grouped(manifest(given, "speakers-test", "an4"), "speaker")
-    for speaker, strings in grouped(answers(given, "digits-test"), "speaker").items():
+    listed = [
+        row | {"answer": answer}
+        for row, answer in zip(*digit_strings(given, "digits-test"), strict=True)
+    ]
+    for speaker, strings in grouped(listed, "speaker").items():
         used = {row["file"].stem for row in strings}
         enrollment = [load(row) for row in others[speaker] if row["file"].stem not in used]
         enrolled = examiner.examine(
             (np.concatenate(enrollment[:6]), SAMPLE_RATE), genuineness=False
         )
-        pieces = dict(piece for row in strings for piece in cut_digits(row))
-        prompt = "".join(np.resize(rng.permutation(list(pieces)), 8))
+        pieces = dict(piece for row in strings for piece in cut_words(row["answer"]))
+        prompt = np.resize(rng.permutation(list(pieces)), 8)
         answer = np.concatenate([pieces[digit] for digit in prompt])
-        evidence = examiner.examine((answer, SAMPLE_RATE), prompt=prompt)
+        evidence = examiner.examine((answer, SAMPLE_RATE), prompt=" ".join(prompt))
         match = examiner.recogniser.scorer.match(
             enrolled.voice.voiceprint, evidence.voice.voiceprint
         )
-        heard = [
+        fingerprints = [
             examiner.examine(row["file"], genuineness=False).voice.fingerprint for row in strings
         ]
         outcomes.setdefault("words passed", []).append(says_prompt(evidence.words))
-        for title, known in (("never heard", []), ("from accepted answers", heard)):
+        for title, known in (("never heard", []), ("from accepted answers", fingerprints)):
             result = judge_claim(evidence, match, 0.001, reused=is_reused(evidence.voice, known))
             accepted = cannot_judge(evidence) is None and bool(result)
             outcomes.setdefault(f"accepted, digits {title}", []).append(accepted)
@@ -147,4 +188,5 @@ def splices(given):
 
 
 if __name__ == "__main__":
-    arguments(__doc__, tune, sphinx, report, splices)
+    splices = spliced_words, spliced_sounds, spliced_digits
+    arguments(__doc__, tune, right, channels, changed, random, digits, *splices)
