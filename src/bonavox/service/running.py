@@ -13,8 +13,8 @@ import uvicorn
 
 from bonavox._common.scopes import Scope
 from bonavox.authenticator import Authenticator
-from bonavox.challenge.words import check_words
 from bonavox.errors import ConflictError, InputError
+from bonavox.policy.challenges import random_prompt
 from bonavox.service.app import create_app
 from bonavox.service.connections import impatient_protocol, listen
 from bonavox.service.settings import ServiceSettings
@@ -41,7 +41,7 @@ def serve(
             versions = auth.verifier.versions_for(transaction)
         # A damaged model stops the start, and not the first caller.
         auth.examiner.load(versions[0])
-        check_words(check_signal(), "0")
+        auth.examiner.check_words(check_signal(), random_prompt(auth.settings, "words"))
         app = create_app(auth, settings)
         config = uvicorn.Config(
             app,
