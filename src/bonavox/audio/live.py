@@ -89,6 +89,7 @@ class LiveAudio:
         content = self._waiting[: count * self.encoding.sample_bytes]
         del self._waiting[: len(content)]
         self.seconds += count / self.sample_rate
+        decoded: Floats
         if self.encoding is Encoding.PCM:
             decoded = np.frombuffer(content, "<i2").astype(np.float32) / 32768
         else:

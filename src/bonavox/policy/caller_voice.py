@@ -37,6 +37,12 @@ class CallerVoice:
         self.changed = False
         """Whether `clips` has, since this was last reset."""
 
+    def start_afresh(self) -> None:
+        self._doubt, self.changed = 0.0, True
+        self._heard: dict[str, Voiceprint] = {}
+        self._finished: list[Evidence] = []
+        self._unfinished: list[Window] = []
+
     def add(self, window: Window, *, enrollable: bool) -> None:
         """Add a window, unless its voice is in doubt.
 
@@ -74,12 +80,6 @@ class CallerVoice:
     def clips(self) -> list[Evidence]:
         growing = [self._examining.evidence(self._unfinished)] if self._unfinished else []
         return self._finished + growing
-
-    def start_afresh(self) -> None:
-        self._doubt, self.changed = 0.0, True
-        self._heard: dict[str, Voiceprint] = {}
-        self._finished: list[Evidence] = []
-        self._unfinished: list[Window] = []
 
 
 def fit_to_enroll(clips: list[Evidence]) -> list[Evidence]:

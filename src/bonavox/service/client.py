@@ -249,7 +249,13 @@ class Client:
         return response.content
 
     def ask(
-        self, kind: type[_Answer], method: str, path: str, body: bytes | None = None, **query: Any
+        self,
+        kind: type[_Answer],
+        /,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        **query: Any,
     ) -> _Answer:
         try:
             return TypeAdapter(kind).validate_json(self.send(method, path, body, **query))

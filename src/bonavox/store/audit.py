@@ -67,7 +67,8 @@ class AuditLog:
             AuditEntry(
                 *(row.time, row.action, row.name, row.decision, tuple(row.reasons.split())),
                 *(row.speaker_score, row.bonafide_score, row.challenged, row.flagged),
-                *(row.actor, row.id, self._hits(row), self._requested_action(row), row.call_id),
+                *(row.actor, row.id, self._hits(row), self._requested_action(row)),
+                call_id=row.call_id,
             )
             for row in self._execute(query.order_by(audit_log.c.id.desc()).limit(limit)).all()
         ]

@@ -162,7 +162,7 @@ class Calls:
         )
 
     def rewrap(self, master_key: bytes) -> None:
-        for row in self._execute(select(calls.c.id, calls.c.wrapped_key)).all():
+        for row in self._execute(_RECORDS).all():
             wrapped = seal(master_key, self._key(row), *self._context("key", row.id))
             self._execute(_SAVE, {"call_id": row.id, "wrapped_key": wrapped})
 
