@@ -25,6 +25,7 @@ from bonavox.audio.live import Encoding
 from bonavox.service.app import create_app
 from bonavox.service.live_calls import LiveCall, LiveCalls
 from bonavox.service.settings import ServiceSettings
+from bonavox.service.telephony import audiosocket
 from bonavox.service.telephony.settings import Connector
 from servers import app_in_thread, command_process
 from support import new_key, pcm, voice
@@ -383,6 +384,14 @@ def test_an_audiosocket_that_goes_wrong_is_lost(exchange, last):
     assert exchange.audiosocket(b"GET / HTTP/1.1\r\n\r\n") == HANG_UP
     assert exchange.audiosocket(ID_FRAME, frame(0x10, CALLER), last) == HANG_UP
     assert exchange.call().phase == "lost"
+
+
+def test_audiosocket_limits_the_connections_that_have_no_call_yet(auth, monkeypatch):
+    monkeypatch.setattr(audiosocket, "_MOST_STARTING", 1)
+    auth.calls.announce(CALL)
+    with exchange_with(auth) as exchange, socket.create_connection(exchange.audiosocket_address):
+        assert exchange.audiosocket(ID_FRAME, frame(0x10, CALLER)) == HANG_UP
+    assert auth.calls.get(CALL).phase == "announced"
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ from bonavox.service.settings import ServiceSettings
 from bonavox.store.backup import back_up
 from bonavox.store.webhooks import KEPT_SECONDS
 from servers import service_in_thread
-from support import on_both_databases, on_postgres, sample, sql
+from support import on_both_databases, on_postgres, pcm, sample, sql, voice
 
 SECRET, NEXT_SECRET = (f"whsec_{base64.b64encode(bytes([n]) * 32).decode()}" for n in (1, 2))
 
@@ -136,6 +136,18 @@ def test_enrollments_hits_and_the_start_of_a_lock_are_announced(auth, receiver):
         *[("verification.decided", "owner")] * 2,
         *[("watchlist.hit", "owner")] * 2,
     ]
+
+
+def test_a_call_is_announced_from_its_start_to_its_end(auth, receiver):
+    auth.watch("fraud", "mallory", sample("owner-1"))
+    call = auth.call("owner", call_id="CA1")
+    call.feed(pcm(voice("owner-3")))
+    call.end()
+    events = {event["type"]: event["data"] for event in take_events(auth)}
+    assert set(events) == {"call.started", "call.decided", "call.alert", "call.ended"}
+    assert {data["id"] for data in events.values()} == {"CA1"}
+    assert events["call.decided"]["result"]["decision"] == "accept"
+    assert events["call.alert"]["watchlist_hits"][0]["name"] == "mallory"
 
 
 def test_only_the_chosen_events_are_queued_and_only_with_their_transaction(auth, receiver):

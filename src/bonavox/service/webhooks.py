@@ -58,7 +58,11 @@ class Webhooks:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Deliver in the background. Each address has its own task, so none holds up another."""
-        tasks = [asyncio.create_task(self._serve(url)) for url in self._urls]
+        # Made here, so that a bad proxy or certificate file stops the start.
+        clients = {
+            url: httpx2.AsyncClient(follow_redirects=False, timeout=None) for url in self._urls
+        }
+        tasks = [asyncio.create_task(self._serve(client, url)) for url, client in clients.items()]
         try:
             yield
         finally:
@@ -75,12 +79,9 @@ class Webhooks:
             self._sent.labels("expired").inc(expired)
             _log.error("%d webhooks could not be delivered in three days, and are lost.", expired)
 
-    async def _serve(self, url: str) -> None:
+    async def _serve(self, client: httpx2.AsyncClient, url: str) -> None:
         sending: set[asyncio.Task[None]] = set()
-        async with (
-            httpx2.AsyncClient(follow_redirects=False, timeout=None) as client,
-            asyncio.TaskGroup() as group,
-        ):
+        async with client, asyncio.TaskGroup() as group:
             while True:
                 room = _MOST_AT_ONCE - len(sending)
                 try:

@@ -11,9 +11,8 @@ from bonavox.audio.live import Encoding
 from bonavox.errors import BonavoxError
 from bonavox.service.capacity import Allowance
 from bonavox.service.context import Service
-from bonavox.service.problems import TooSlowError
 from bonavox.service.telephony.asterisk import LINEAR_RATES
-from bonavox.service.telephony.failures import BrokenStreamError, FrameError, report
+from bonavox.service.telephony.failures import BrokenStreamError, FrameError, report, within
 from bonavox.service.telephony.settings import Connector
 
 _HEAD = struct.Struct("!BH")
@@ -73,15 +72,12 @@ async def _serve(
 
 async def _start(reader: asyncio.StreamReader, seconds: float) -> tuple[str, int, bytes]:
     """Read the call's id, and the first audio, which tells the sample rate."""
-    try:
-        async with asyncio.timeout(seconds):
-            kind, payload = await _next_frame(reader)
-            if kind != _ID or len(payload) != 16:
-                raise FrameError("The stream did not begin with a UUID.")
-            if (audio := await _next_audio(reader)) is None:
-                raise BrokenStreamError
-    except TimeoutError:
-        raise TooSlowError("The platform sent nothing for too long.") from None
+    async with within(seconds):
+        kind, payload = await _next_frame(reader)
+        if kind != _ID or len(payload) != 16:
+            raise FrameError("The stream did not begin with a UUID.")
+        if (audio := await _next_audio(reader)) is None:
+            raise BrokenStreamError
     return str(uuid.UUID(bytes=payload)), *audio
 
 

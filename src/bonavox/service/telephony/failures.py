@@ -1,8 +1,12 @@
 """Why a platform's stream was refused or cut off, for the operator's log."""
 
+import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from bonavox.errors import AccessError, BonavoxError, ConflictError, InputError, NotFoundError
+from bonavox.service.problems import TooSlowError
 from bonavox.service.telephony.settings import Connector
 
 _log = logging.getLogger(__name__)
@@ -17,6 +21,16 @@ class BrokenStreamError(BonavoxError):
 
     def __init__(self) -> None:
         super().__init__("The stream broke off before the call had ended.")
+
+
+@asynccontextmanager
+async def within(seconds: float) -> AsyncIterator[None]:
+    """Limit the wait for a platform."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise TooSlowError("The platform sent nothing for too long.") from None
 
 
 def report(connector: Connector, error: BonavoxError) -> None:

@@ -1,6 +1,5 @@
 """The WebSocket of a telephone platform: its frames, its timeouts and how it ends."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
@@ -13,8 +12,8 @@ from pydantic.alias_generators import to_camel
 from bonavox.audio.live import Encoding
 from bonavox.errors import BonavoxError
 from bonavox.service.context import Caller, Service
-from bonavox.service.problems import TooSlowError, to_problem
-from bonavox.service.telephony.failures import BrokenStreamError, FrameError, report
+from bonavox.service.problems import to_problem
+from bonavox.service.telephony.failures import BrokenStreamError, FrameError, report, within
 from bonavox.service.telephony.settings import Connector
 
 # The server reports a broken connection as a close without a code, so that is not among them.
@@ -56,11 +55,8 @@ class Stream:
 
     async def next(self) -> str | bytes:
         """Wait a limited time for a frame that must come, while no call is open."""
-        try:
-            async with asyncio.timeout(self._service.settings.idle_seconds):
-                frame = await self._receive()
-        except TimeoutError:
-            raise TooSlowError("The platform sent nothing for too long.") from None
+        async with within(self._service.settings.idle_seconds):
+            frame = await self._receive()
         if frame is None:
             raise BrokenStreamError
         return frame
