@@ -1,7 +1,5 @@
 // Record from the microphone into a WAV file. However a recording ends, the microphone closes.
 
-import { report } from "./show.js";
-
 // Each of these leaves marks like those of synthetic speech.
 const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 const HIGHEST_RATE = 48000;
@@ -109,42 +107,4 @@ export async function openMicrophone(onLevel, { control, onLost, after } = {}) {
       return wav(blocks, rate);
     },
   };
-}
-
-// The page's Record button starts and stops. `send` gets the file, and returns what to show.
-export function attachRecorder(page, send, ready = () => true) {
-  const [button, meter, timer] = [".record", "meter", ".timer"].map((name) => page.querySelector(name));
-  let stop = null;
-
-  function finish() {
-    const file = stop();
-    stop = null;
-    meter.value = 0;
-    button.textContent = "Record";
-    button.classList.remove("recording");
-    return file;
-  }
-
-  function onLevel(level, seconds) {
-    meter.value = level;
-    timer.textContent = `${seconds.toFixed(0)} s`;
-    if (seconds >= 60) button.click();
-  }
-
-  async function start() {
-    ({ close: stop } = await openMicrophone(onLevel, { control: button, onLost: finish }));
-    button.textContent = "Stop";
-    button.classList.add("recording");
-  }
-
-  button.addEventListener("click", async (event) => {
-    event.preventDefault();
-    if (button.getAttribute("aria-disabled") === "true" || (!stop && !ready())) return;
-    // Not `disabled`, which would drop the keyboard's focus.
-    button.setAttribute("aria-disabled", "true");
-    await (stop ? report(page, () => send(finish()), "Judging…") : report(page, start));
-    button.setAttribute("aria-disabled", "false");
-  });
-  // The microphone never stays open behind another section.
-  addEventListener("hashchange", () => stop && finish());
 }
