@@ -9,7 +9,7 @@
 {
   const service = new URL(".", document.currentScript.src);
   const PAGES = { bvl: ["login", "Sign in by voice"], bve: ["enroll", "Set up your voice"] };
-  const [LOAD_MILLISECONDS, GREETING_MILLISECONDS] = [30000, 3000];
+  const [LOAD_MILLISECONDS, GREETING_MILLISECONDS] = [30000, 10000];
 
   // Follow the app, and not the device, unless the app does that itself.
   function themeOf(container) {

@@ -22,7 +22,7 @@ let surplus;
 
 function startOver() {
   [gauge, earlier, surplus, bar.value] = [new SpeechGauge(), null, 0, 0];
-  setText("hint", "Press Record, then read until the bar is full.");
+  setText("hint", "Press Record, then read aloud.");
   showView("task");
 }
 
@@ -31,7 +31,7 @@ const hasRoom = () => gauge.seconds < task.max_recording_seconds - 1;
 
 function askForMore() {
   bar.value = progress();
-  setText("hint", "We need a little more. Press Record and read on.");
+  setText("hint", "Press Record to read a bit more.");
   showView("task");
 }
 
@@ -54,7 +54,7 @@ setUpRecordButton({
   onLevel(level, seconds) {
     gauge.add(level, seconds);
     bar.value = Math.max(bar.value, progress());
-    setText("hint", bar.value < 1 ? "Listening. Read until the bar is full." : "That is enough. Press Stop when you are ready.");
+    setText("hint", bar.value < 1 ? "Read on until the bar is full." : "That is enough. Press Stop.");
   },
   onStop(microphone) {
     earlier = microphone;

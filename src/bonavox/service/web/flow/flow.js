@@ -1,10 +1,11 @@
 // What the login and enrollment pages share: the token, its requests, its time limit and its end.
 
-import { Failure, request } from "../shared/request.js";
+import { request } from "../shared/request.js";
 import { reportDone } from "./host.js";
 import { byId, tell } from "./views.js";
 
 const SHORT_WAIT_SECONDS = 2;
+const PATIENCE_SECONDS = 120;
 const GO_BACK = "Go back to the app to carry on.";
 
 // The history entry keeps the token through a reload, in this one tab or frame, out of the address.
@@ -65,14 +66,15 @@ export class Flow {
     tell({ tone: "busy", title });
     // A recording that went out in time gets its answer.
     this.#sending = byId("cancel").hidden = Boolean(options.body);
-    const answer = await request(this.#token, method, this.#path + route, options).catch((failure) => failure);
-    if (answer.status === 429 && answer.retryAfter <= SHORT_WAIT_SECONDS) {
+    const signal = AbortSignal.timeout(1000 * PATIENCE_SECONDS);
+    const answer = await request(this.#token, method, this.#path + route, { ...options, signal }).catch((error) => error);
+    if (answer.status === 429 && answer.retryAfter && answer.retryAfter <= SHORT_WAIT_SECONDS) {
       await sleep(SHORT_WAIT_SECONDS);
       return this.#ended || again();
     }
     if (this.#ended) return;
     this.#sending = byId("cancel").hidden = false;
-    if (!(answer instanceof Failure)) show(answer);
+    if (!(answer instanceof Error)) show(answer);
     else if (answer.status === 409 && onConflict) onConflict();
     else this.#explain(answer, again);
   }

@@ -9,6 +9,7 @@ import { byId, setText, showView, tell } from "./views.js";
 const [MIN_SECONDS, MAX_SECONDS] = [1, 30];
 // A clock that runs all the time would hurry people.
 const COUNTDOWN_SECONDS = 30;
+const LONG_PROMPT_LETTERS = 44;
 const NOT_VERIFIED = ["We could not confirm it is you", "Speak in your usual voice, in a quiet place."];
 
 const flow = new Flow("login", "sign-in");
@@ -20,6 +21,7 @@ function load() {
     wordsExpireAt = Date.now() + 1000 * task.prompt_seconds_left;
     setText("hint", "Press Record, then read this aloud.");
     setText("prompt", task.prompt);
+    byId("prompt").classList.toggle("long", task.prompt.length > LONG_PROMPT_LETTERS);
     setText("tries", triesLeft(task.tries_left));
     setText("countdown", "");
     showView("task");
@@ -42,7 +44,7 @@ setUpRecordButton({
   },
   onLevel(level, seconds) {
     gauge.add(level, seconds);
-    setText("hint", "Listening. Press Stop after the last word.");
+    setText("hint", "Listening. Press Stop when done.");
   },
   onStop(microphone) {
     // What cannot pass is not sent, and so costs no try.
