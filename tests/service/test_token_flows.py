@@ -3,10 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import httpx2
 import pytest
 
 from bonavox import (
     AccessError,
+    Client,
     ConflictError,
     InputError,
     ModelError,
@@ -19,6 +21,7 @@ from bonavox.authenticator.token_flows import give_up, open_flow
 from bonavox.evidence.examiner import Examiner
 from bonavox.policy.token_flows import JUDGING_SECONDS
 from bonavox.store.backup import back_up
+from servers import service_in_thread
 from support import (
     ANSWER,
     CALLER_PROBE,
@@ -244,7 +247,7 @@ def test_an_enrollment_that_ends_while_it_is_judged_stores_nothing(app, ending):
         "opt out": lambda: app.opt_out("new"),
         "revoke": lambda: sql(app, "UPDATE keys.api_keys SET revoked = true"),
     }
-    with while_judging(end[ending]), pytest.raises((AccessError, ConflictError)):
+    with while_judging(end[ending]), pytest.raises(AccessError):
         self_enrollments.answer_enrollment(app, enrollment.id, newcomer())
     assert [speaker.name for speaker in app.speakers()] == ["owner"]
 
@@ -274,8 +277,47 @@ def test_an_enrollment_expires_and_is_then_forgotten(app, clock):
         enrollment_result(app, enrollment)
 
 
+def test_erasure_removes_the_flows_of_a_name(app):
+    logins.start_login(app, "owner")
+    self_enrollments.start_enrollment(app, "new")
+    app.delete("owner")
+    app.opt_out("new")
+    assert sql(app, "SELECT * FROM keys.token_flows") == []
+
+
 def test_no_token_is_kept_and_no_flow_is_backed_up(app, tmp_path):
     login = logins.start_login(app, "owner")
     assert login.token not in str(sql(app, "SELECT * FROM keys.token_flows"))
     back_up(app.settings, None, tmp_path / "keys.backup", None)
     assert login.id.encode() not in (tmp_path / "keys.backup").read_bytes()
+
+
+def test_over_http_a_token_has_one_purpose_and_needs_consent(auth):
+    with service_in_thread(auth, allowed_origins="https://app.example") as url:
+        back_end, other = (Client(url, new_key(auth, "verify", "enroll")) for _ in range(2))
+        with pytest.raises(AccessError, match="enroll"):
+            Client(url, new_key(auth, "verify")).start_enrollment("new")
+        login, enrollment = back_end.start_login("new"), back_end.start_enrollment("new")
+
+        def post(flow, path, content=b""):
+            headers = {"Authorization": f"Bearer {flow.token}"}
+            return httpx2.post(f"{url}/v1/{path}", headers=headers, content=content)
+
+        for flow, path in (
+            *((login, path) for path in ("enrollment?agreed=true", "enrollment/end")),
+            *((enrollment, path) for path in ("login", "login/prompt", "speakers/new/enroll")),
+        ):
+            assert post(flow, path).status_code == 401
+        recording = sample("neighbour-1").read_bytes()
+        assert "agree" in post(enrollment, "enrollment", recording).json()["detail"]
+        assert post(enrollment, "enrollment?agreed=true", b"text").status_code == 422
+        assert post(enrollment, "enrollment?agreed=true", bytes(2**22 + 1)).status_code == 413
+        assert post(enrollment, "enrollment?agreed=true", recording).json()["tries_left"] == 4
+        assert post(enrollment, "enrollment/end").status_code == 204
+        assert back_end.self_enrollment(enrollment.id).result.reasons == (Reason.TOO_LITTLE_SPEECH,)
+        for fetch in (other.self_enrollment, back_end.login):
+            with pytest.raises(NotFoundError):
+                fetch(enrollment.id)
+        policies = [httpx2.get(url + path).headers for path in ("/login", "/enroll", "/")]
+        framers = [headers["Content-Security-Policy"].split()[-1] for headers in policies]
+        assert framers == ["https://app.example", "https://app.example", "'none'"]
