@@ -1,7 +1,7 @@
 """Add earlier consents, inconclusive attempts, kinds of fingerprints and details in the log."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, String
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, String, inspect
 
 revision = "3"
 down_revision = "2"
@@ -56,6 +56,12 @@ def upgrade() -> None:
         schema="keys",
         if_not_exists=True,
     )
+    present = {
+        column["name"] for column in inspect(op.get_bind()).get_columns("challenges", "keys")
+    }
+    with op.batch_alter_table("challenges", schema="keys") as challenges:
+        for name in sorted(present & {"issuer", "token_hash", "outcome"}):
+            challenges.drop_column(name)
     for index, table, columns in (
         ("outbox_by_time", "outbox", ["receiver", "due_at"]),
         ("token_flows_by_name", "token_flows", ["name"]),
@@ -84,6 +90,7 @@ def upgrade() -> None:
         Column("sealed_findings", LargeBinary, nullable=False),
         Column("sealed_voice", LargeBinary),
         schema="keys",
+        if_not_exists=True,
     )
     op.add_column("audit_log", Column("call_id", String))
     op.create_index("audit_log_by_call", "audit_log", ["call_id"])
