@@ -40,7 +40,7 @@ const REASONS = {
   synthetic_speech: {
     finding: "The speech sounds synthetic.",
     microphone: "If a person spoke it, turn off voice filters and noise suppression, and try again.",
-    check: "Noise suppression and heavy compression can have this effect too, so prefer the original file.",
+    check: "Noise suppression and heavy compression can cause that too.",
     file: "If a person spoke it, use a file without voice filters or noise suppression.",
     call: "Do not act on this call. Ring the customer back on a number that you hold.",
   },

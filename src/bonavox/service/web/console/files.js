@@ -18,7 +18,7 @@ export function fileDrop(title, onFiles, ready = () => true) {
       if (files.length > 0 && ready()) onFiles(files);
     },
   });
-  const text = element("span", {}, element("strong", {}, title), element("span", { className: "hint" }, "or drop them here, in any common format"));
+  const text = element("span", {}, element("strong", {}, title), element("span", { className: "hint" }, "or drop them here"));
   return element("div", { className: "drop" }, icon("upload"), text, input);
 }
 

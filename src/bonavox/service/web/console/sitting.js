@@ -26,9 +26,9 @@ export function sitting(enrollment, onNext) {
   const sources = element(
     "div",
     { className: "stack" },
-    hint("Press Record and have them read this, or say anything else."),
-    element("blockquote", {}, PASSAGE),
+    hint("Press Record and have them read the passage, or say anything else."),
     recorder.root,
+    element("blockquote", {}, PASSAGE),
     element("div", { className: "inline" }, fileDrop("Choose recordings", (files) => uploads.add(files, channel.value()), ready), channel.root),
   );
   const next = button("Enroll someone else", onNext);

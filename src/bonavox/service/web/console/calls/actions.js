@@ -53,7 +53,7 @@ export function watch(send, call) {
     async work() {
       const json = { watchlist: list.value.trim(), name: name.value.trim() };
       requireAccepted(await send("POST", path`calls/${call.id}/watch`, { json }));
-      toast(notice("accept", ["Added ", named(json.name), " to ", named(json.watchlist)]));
+      toast(notice("accept", ["Put ", named(json.name), " on the watchlist ", named(json.watchlist)]));
     },
   });
 }

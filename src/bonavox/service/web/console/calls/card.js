@@ -49,7 +49,7 @@ function summary(call) {
     element("div", { className: "state" }, icon(picture), element("div", {}, element("h2", {}, title), call.speaker && element("p", {}, as, named(call.speaker)))),
     ...call.watchlist_hits.map(soundsLike),
     !justEnrolled && element("p", {}, why(call)),
-    call.enrolled_as && element("p", {}, "Enrolled as ", named(call.enrolled_as), ". Later calls can be verified."),
+    call.enrolled_as && element("p", {}, "Enrolled as ", named(call.enrolled_as), justEnrolled ? ". Later calls can be verified." : "."),
   ];
 }
 
@@ -79,14 +79,15 @@ export function callCard({ send, allowed, onChange }) {
       call = status;
       root.setAttribute("aria-label", `Call ${call.id}`);
       root.dataset.phase = call.phase;
-      phase.textContent = PHASES[call.phase] + (call.phase === "announced" ? "" : ` ${clock(call.seconds)}`);
+      phase.textContent = PHASES[call.phase] + (call.phase === "announced" ? "" : ` · ${clock(call.seconds)}`);
       showState(STATES[call.state].tone, summary(call));
       arrange(actions, buttons.filter(({ possible }) => possible(call)).map(({ node }) => node));
     },
     // For as long as the service does not say how the call stands.
     doubt(cause) {
       const title = element("div", { className: "state" }, icon(UNKNOWN.picture), element("h2", {}, UNKNOWN.title));
-      showState(UNKNOWN.tone, [title, element("p", {}, "Treat the caller as not verified. ", cause)]);
+      // A flag stays for the rest of a call, so that much is still known.
+      if (!isFlagged(call)) showState(UNKNOWN.tone, [title, element("p", {}, "Treat the caller as not verified. ", cause)]);
       delete root.dataset.phase;
       fill(phase);
       fill(actions);

@@ -25,8 +25,8 @@ function asQuery({ outcome, day, ...rest }) {
 export function logPage() {
   const anyOf = (pairs) => select([["", "Any"], ...pairs], { onchange: filter });
   const controls = {
-    speaker: searchInput("The whole name", filter),
-    call: searchInput("The call's id", filter),
+    speaker: searchInput("Exact name", filter),
+    call: searchInput("Exact id", filter),
     action: anyOf(choices(ACTIONS)),
     outcome: anyOf([...Object.entries(DECISIONS), ["flagged", "On a watchlist"]]),
     reason: anyOf(choices(KNOWN_REASONS)),
@@ -51,7 +51,7 @@ export function logPage() {
     filter();
   }
 
-  const lead = "Scores above zero speak for the claimed voice and for genuine speech, and those below it against.";
+  const lead = "A score above zero speaks for the claimed voice, or for genuine speech.";
   const title = heading("Audit log", lead, clear, button("Refresh", () => table.refresh()));
   const tools = form("filters", filter, Object.entries(controls).map(([name, control]) => field(titles[name], control)));
   return {

@@ -12,7 +12,7 @@ export function waitForSignIn(main) {
     const card = form(
       "card stack sign-in",
       () => attempt(input.value.trim()),
-      heading("Sign in", "Use the API key that the service printed when it first started, or one that your administrator made for you."),
+      heading("Sign in", "Use your API key. The service printed one when it first started."),
       field("API key", input),
       problem,
       element("button", {}, "Sign in"),
