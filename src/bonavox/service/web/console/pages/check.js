@@ -4,11 +4,20 @@ import { element } from "../../shared/dom.js";
 import { api } from "../api.js";
 import { conclude, reveal } from "../feedback.js";
 import { fileDrop } from "../files.js";
+import { clock, seconds } from "../format.js";
 import { player } from "../player.js";
 import { verdict } from "../verdict.js";
-import { heading, iconButton, named, notice } from "../widgets.js";
+import { badge, heading, hint, iconButton, named, notice, row } from "../widgets.js";
 
 const TITLES = { accept: "Sounds genuine", reject: "Sounds spoofed", retry: "Cannot be judged" };
+
+function eachSpeaker({ speakers = [] }) {
+  if (speakers.length < 2) return [];
+  return speakers.map(({ speaker, channel, decision, turns, speech_seconds: speech }) => row(
+    badge(decision, TITLES[decision]),
+    hint(`Speaker ${speaker}${channel ? ` on channel ${channel}` : ""}, from ${clock(turns[0]?.start ?? 0, 1)}, ${seconds(speech)} of speech`),
+  ));
+}
 
 function fileCard(file) {
   const title = (text) => [`${text}: `, named(file.name)];
@@ -28,7 +37,7 @@ function fileCard(file) {
       const result = await api("POST", "check", { body: file, spectrogram: true, signal: removal.signal });
       playing = player(file, result);
       root.append(playing.root);
-      conclude(outcome, verdict(result, title(TITLES[result.decision]), "check"));
+      conclude(outcome, verdict(result, title(TITLES[result.decision]), "check", ...eachSpeaker(result)));
     } catch (error) {
       if (!removal.signal.aborted) conclude(outcome, notice("error", title("Not checked"), error.message));
     }
