@@ -77,6 +77,17 @@ def test_another_claim_is_another_attempt_and_never_inherits_an_accept(auth):
         call.claim("nobody")
 
 
+@pytest.mark.slow
+def test_playing_a_calls_own_beginning_back_passes_no_new_claim(auth):
+    beginning = voice("owner-3")
+    call, told = heard(auth, np.concatenate([beginning, NEIGHBOUR, voice("neighbour-3")]), "owner")
+    assert told == ["decision", "alert"]
+    call.feed(pcm(beginning))
+    call.claim("owner")
+    call.end()
+    assert Reason.REUSED_RECORDING in call.result.reasons
+
+
 def test_a_call_that_showed_a_fake_passes_no_claim_and_enrolls_nobody(auth):
     call, _ = heard(auth, voice("fake"))
     call.end()

@@ -79,7 +79,8 @@ class Call:
         self._speech = LiveSpeech()
         self._recent: deque[Window] = deque(maxlen=LOOK_WINDOWS)
         self._unremembered: deque[Fingerprint] = deque(maxlen=_EARLIER_WINDOWS)
-        self._own_speech: set[int] = set()
+        self._own_speech: dict[int, int] = {}
+        """By the digest of each fingerprint that the call has left, the chunk where it ends."""
         self._monitor = CallMonitor(self._examining, self._record.findings.genuineness)
         self._voice = CallerVoice(self._examining)
         self._attempt = self._new_attempt()
@@ -133,6 +134,10 @@ class Call:
     @property
     def _accepted(self) -> bool:
         return bool(self._record.findings.result)
+
+    @property
+    def _heard_until(self) -> int:
+        return int(self._recent[-1].speech.chunks[-1])
 
     def _open(self, name: str | None, source: str, *, announced: bool) -> CallRecord:
         with self._verifier.claims() as claims:
@@ -291,7 +296,7 @@ class Call:
             claims, speaker = replace(held.claims, call_id=attempt.speech_id), held.speaker
             result, final = attempt.look(claims, speaker, evidence, self._own_speech, ended=ended)
             if evidence.voice:
-                self._own_speech.add(evidence.voice.fingerprint.digest)
+                self._own_speech[evidence.voice.fingerprint.digest] = self._heard_until
             result = claims.conclude("call" if final else "call_look", speaker, evidence, result)
             if not final:
                 return
@@ -315,7 +320,7 @@ class Call:
     def _remember(self, held: _Held, speech: Voice | None) -> None:
         if speech and held.speaker:
             remember(held.claims, held.speaker, speech, self._speech.seconds)
-            self._own_speech.add(speech.fingerprint.digest)
+            self._own_speech[speech.fingerprint.digest] = self._heard_until
 
     def _close(self, phase: CallPhase) -> None:
         self.over = True

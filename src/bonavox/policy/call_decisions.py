@@ -6,7 +6,7 @@ A claim is one attempt. It is judged at a few points as speech comes in, and eac
 import math
 import uuid
 from collections import deque
-from collections.abc import Collection, Container
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from bonavox.audio import Quality
@@ -66,7 +66,7 @@ class CallAttempt:
     @property
     def speech_id(self) -> str:
         """Shared by the looks that start at one window, so that the longest is remembered."""
-        return f"{self._id}-{self.judged[0].speech.chunks[0] if self.judged else 0}"
+        return f"{self._id}-{self._first_chunk}"
 
     def examine(self, spoofing: Collection[Reason], *, ended: bool) -> Evidence:
         """Gather the evidence for the next look, in a call that has shown these signs of spoofing.
@@ -86,13 +86,14 @@ class CallAttempt:
         claims: Claims,
         record: SpeakerRecord | None,
         evidence: Evidence,
-        own_speech: Container[int],
+        own_speech: Mapping[int, int],
         *,
         ended: bool,
     ) -> tuple[Result, bool]:
         """Judge the claim. Return the result, and whether it is final.
 
-        `own_speech` has the digests of the call's own fingerprints, which are no sign of reuse.
+        `own_speech` gives, by digest, the last chunk of each fingerprint that the call has left.
+        Those that overlap the look's speech are no sign of reuse.
         """
         rate = claims.settings.false_accept_rate * self._share(ended=ended)
         last = ended or self._gives_up or self._heard >= max(LOOK_SHARES)
@@ -105,6 +106,10 @@ class CallAttempt:
         last |= told is Decision.REJECT and self._heard >= LOOK_WINDOWS
         # An early refusal would tell a discreet caller that the speaker is locked.
         return result, last or bool(result) or (self._decided and not claims.discreet)
+
+    @property
+    def _first_chunk(self) -> int:
+        return int(self.judged[0].speech.chunks[0]) if self.judged else 0
 
     @property
     def _gives_up(self) -> bool:
@@ -133,7 +138,7 @@ class CallAttempt:
         claims: Claims,
         record: SpeakerRecord,
         evidence: Evidence,
-        own_speech: Container[int],
+        own_speech: Mapping[int, int],
         rate: float,
     ) -> Result:
         attempts, earlier = claims.attempts, self._charge
@@ -148,7 +153,8 @@ class CallAttempt:
             return refusal
         if (found := self._hopeless) is None:
             reference = claims.reference(record)
-            others = tuple(one for one in reference.fingerprints if one.digest not in own_speech)
+            same = {digest for digest, end in own_speech.items() if end >= self._first_chunk}
+            others = tuple(one for one in reference.fingerprints if one.digest not in same)
             found = replace(reference, fingerprints=others).judge(evidence, rate)
         # A fake gets no second look: only the voice, or poor audio, may improve with more speech.
         if found.decision is Decision.REJECT and found.reasons != (Reason.DIFFERENT_SPEAKER,):
