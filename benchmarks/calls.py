@@ -25,7 +25,7 @@ import numpy as np
 import soxr
 from common import arguments, cpu_ms, each, grouped, load, manifest, rows, share, speech_table
 from websockets.asyncio.client import connect
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 from bonavox import Authenticator, Settings
 from bonavox._common.encoders import CAMPPLUS
@@ -106,7 +106,10 @@ def victims(given, label):
 
 @contextmanager
 def store(given, channel, people):
-    """A store without locks, and those of these people who could enroll over that channel."""
+    """A store without locks, and those of these people who could enroll over that channel.
+
+    As in the scorecard, a voiceprint is used however little speech it has.
+    """
     counts = ("lock_after_rejections", "rejection_budget", "inconclusive_in_a_row")
     unlimited = dict.fromkeys([*counts, "inconclusive_budget"], 10**6)
     with tempfile.TemporaryDirectory() as home:
@@ -323,7 +326,9 @@ async def place_call(url, headers, number, content, delay):
     await asyncio.sleep(delay)
     address = f"ws{url[4:]}/v1/calls/{number}/audio?encoding=mulaw&speaker={number}"
     try:
-        socket = await connect(address, additional_headers=headers, open_timeout=None)
+        socket = await connect(
+            address, additional_headers=headers, open_timeout=None, ping_interval=None
+        )
     except InvalidStatus:
         return None
     size, started = round(8000 * PACKET_SECONDS), time.monotonic()
@@ -335,10 +340,13 @@ async def place_call(url, headers, number, content, delay):
         await socket.send("end")
 
     sending, events = asyncio.create_task(send()), []
-    async for text in socket:
-        event = json.loads(text)
-        events.append(event | {"late": time.monotonic() - started - event["seconds"]})
-    await sending
+    try:
+        async for text in socket:
+            event = json.loads(text)
+            events.append(event | {"late": time.monotonic() - started - event["seconds"]})
+    except ConnectionClosedError as error:
+        print(f"Call {number} broke off: {error}", flush=True)
+    sending.cancel()
     return events
 
 

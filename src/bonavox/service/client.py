@@ -150,6 +150,8 @@ class Client:
                 additional_headers=self._authorization,
                 ssl=self._tls,
                 compression=None,
+                # A ping waits behind the audio, which may be sent faster than it is heard.
+                ping_timeout=self._http.timeout.read,
             )
         except InvalidStatus as error:
             raise _error(error.response.status_code, bytes(error.response.body)) from None
