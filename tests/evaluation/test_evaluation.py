@@ -182,6 +182,17 @@ def test_scores_and_labels_as_people_type_them(tmp_path):
     assert [*classes.positives, *classes.strangers] == [1.5, -0.5]
 
 
+def test_accepts_are_counted_only_if_every_decision_is_understood(tmp_path, caplog):
+    def rates(decision):
+        trials = ("target", 1, decision), ("nontarget", 0, "reject")
+        file = write_rows(tmp_path / "s.tsv", ["label", "score", "decision"], *trials)
+        return evaluate(file, intervals=False).rates
+
+    assert rates("Accept.")["target_accepted"].value == 1
+    assert "target_accepted" not in rates("pass")
+    assert "1 decisions in" in caplog.text
+
+
 def test_a_retry_is_never_accepted(tmp_path):
     trials = [("target", "", "retry"), ("target", 2, "accept"), *[("nontarget", 1, "reject")] * 2]
     found = evaluate(write_rows(tmp_path / "s.tsv", ["label", "score", "decision"], *trials))

@@ -107,9 +107,9 @@ def _cells(
         yield (name, _TITLES[name]), _shown(name, rate.value) + _bounds(rate.interval, ".2f")
         if gap := differences.get(name):
             points = f"{100 * gap.value:+.3f}{_bounds(gap.interval, '+.2f')}"
-            yield (name, f"  less that of {first}"), points
+            yield (name, f"  minus that of {first}"), points
             if gap.verdict:
-                yield (name, "  which is"), gap.verdict
+                yield (name, "  verdict"), gap.verdict
     for name, value in (found.costs | found.at_threshold | {"trials": found.trials}).items():
         yield (name, _SHORT_TITLES[name]), _shown(name, value)
     for name, values in [*found.attacks.items(), *found.knowledge.items()]:

@@ -21,12 +21,13 @@ _SPELLINGS = {
 }
 
 
-def _letters(text: str) -> str:
+def letters(text: str) -> str:
+    """A typed word, without its letter case, spaces and punctuation."""
     return "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text).lower()))
 
 
 def find_label(text: str) -> Label | None:
-    return _SPELLINGS.get(_letters(text))
+    return _SPELLINGS.get(letters(text))
 
 
 def is_label(text: str) -> bool:

@@ -172,10 +172,7 @@ def measure(
                 f"{trials.path} has no detector's scores to put in tandem with a verifier."
             )
         costs["min_t_dcf"] = metrics.min_t_dcf(verifier, (detector[~spoof], detector[spoof]))
-    if (accepted := trials.decided(Decision.ACCEPT)).any() or trials.decided(Decision.REJECT).any():
-        for label in Label:
-            if (labelled := trials.having(label)).any():
-                rates[f"{label}_accepted"] = Rate.of(accepted[labelled])
+    rates |= _accepted_shares(trials)
     if system is not None:
         classes = Classes(system[target], system[stranger], _by_attack(trials, system, spoof))
     else:
@@ -197,6 +194,22 @@ def measure(
         },
         *(len(trials.unscored), int(trials.decided(Decision.RETRY).sum())),
     )
+
+
+def _accepted_shares(trials: ScoredTrials) -> dict[str, Rate]:
+    if undecided := int(trials.decisions.where(lambda cell: cell not in list(Decision)).sum()):
+        if set(trials.decisions.values) - {"", Decision.RETRY}:
+            _log.warning(
+                "%d decisions in %s are not accept, reject or retry, so no accepts are counted.",
+                *(undecided, trials.path),
+            )
+        return {}
+    accepted = trials.decided(Decision.ACCEPT)
+    return {
+        f"{label}_accepted": Rate.of(accepted[labelled])
+        for label in Label
+        if (labelled := trials.having(label)).any()
+    }
 
 
 def _detection_costs(positives: Floats, spoofs: Floats) -> dict[str, float]:

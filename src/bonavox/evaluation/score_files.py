@@ -14,7 +14,7 @@ from bonavox._common.arrays import Flags, Floats, Integers
 from bonavox.errors import InputError
 from bonavox.evaluation.columns import Coded, Column
 from bonavox.evaluation.keys import SUBSET_COLUMN, Key, in_subset, read_labels
-from bonavox.evaluation.labels import Label
+from bonavox.evaluation.labels import Label, letters
 from bonavox.evaluation.layouts import SCORE_LAYOUTS, read_listing
 from bonavox.evaluation.matching import ABSENT, TrialNames, find_trials, names_speakers
 from bonavox.evaluation.tables import LABEL_COLUMN, PATH_COLUMN, Table, column_name
@@ -71,7 +71,7 @@ class ScoredTrials:
             and (key.verifies or names_speakers(table))
         ):
             first = TrialNames(key.table).first_rows(counted)
-        labels, decisions = key.labels.at(counted), table.coded(["decision"]).at(rows)
+        labels, decisions = key.labels.at(counted), _decisions(table).at(rows)
         names = (
             ([column_name(column)], (), ())
             if column
@@ -102,7 +102,7 @@ class ScoredTrials:
         return self.labels.where(label.__eq__)
 
     def decided(self, decision: Decision) -> Flags:
-        return self.decisions.where(lambda cell: cell.lower() == decision)
+        return self.decisions.where(decision.__eq__)
 
 
 def read_scores(
@@ -114,8 +114,8 @@ def read_scores(
     since it was judged and only fell between two thresholds. The flags select the retries that
     have no score in any of the columns.
     """
-    retries = table.coded(["decision"]).where(lambda cell: cell.lower() == Decision.RETRY)[rows]
-    judged = table.coded(["reasons"]).where(lambda cell: Reason.INCONCLUSIVE in cell.lower())[rows]
+    retries = _decisions(table).where(Decision.RETRY.__eq__)[rows]
+    judged = table.coded(["reasons"]).where(lambda cell: Reason.INCONCLUSIVE in letters(cell))[rows]
     unscored, found = retries.copy(), list[Floats | None]()
     # Picking every row would only copy the column.
     whole = len(rows) == len(table) and (rows[1:] > rows[:-1]).all()
@@ -203,6 +203,11 @@ def _check_same_order(table: Table, key: Table) -> None:
             f"{unnamed.path} needs a `path` column, since it does not have the labels of "
             f"{other.path} in the same order."
         )
+
+
+def _decisions(table: Table) -> Coded:
+    written = table.coded(["decision"])
+    return Coded(list(map(letters, written.values)), written.codes)
 
 
 def _numbers(column: Column, count: int) -> Floats:
