@@ -61,6 +61,23 @@ def test_development_scores_give_a_score_file_its_threshold(plan, tmp_path):
     assert run_experiment(file, tmp_path / "out").systems["pretrained"]["theirs"].threshold == 2.5
 
 
+def test_a_verifiers_scores_are_found_by_speaker_and_a_detectors_by_recording(plan, tmp_path):
+    write_rows(
+        tmp_path / "enroll.tsv", ["speaker", "path"], *((n, sample("owner-4")) for n in "xy")
+    )
+    trials = [("y", "test/real/b.flac", "nontarget", 0), ("x", "test/real/b.flac", "target", 7)]
+    write_rows(tmp_path / "asv.tsv", ["speaker", "path", "label", "score"], *trials)
+    (tmp_path / "plan.toml").write_text(f"""task = "speaker"
+        systems = [{{ name = "asv", scores = "asv.tsv" }}, {THEIRS}]
+        test = [{{ name = "test", path = "asv.tsv", enroll = "enroll.tsv" }}]
+    """)
+    found = run_experiment(tmp_path / "plan.toml", tmp_path / "out").systems["pretrained"]
+    assert [(own.scores[1].tolist(), *own.rejects) for own in found.values()] == [
+        ([0, 7], "nontarget"),
+        ([2, 2], "spoof"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("systems", "test", "cause"),
     [
