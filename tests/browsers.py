@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 expect.set_options(timeout=30_000)
 _FLAGS = [
     *("--disable-background-networking", "--disable-component-update", "--disable-quic"),
-    *("--disable-sync", "--use-fake-device-for-media-stream"),
+    *("--disable-sync", "--disable-gpu", "--use-fake-device-for-media-stream"),
 ]
 
 

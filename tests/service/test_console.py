@@ -1,4 +1,4 @@
-"""The console in real Chromium. All tests share one browser and one service."""
+"""The console in real Chromium. All tests share one tab and one service."""
 
 import re
 import shutil
@@ -47,8 +47,8 @@ class Console:
     url: str
 
     def open(self, address, *scopes):
+        self.page.evaluate("key => sessionStorage.setItem('key', key)", new_key(self.auth, *scopes))
         self.page.goto(f"{self.url}/#{address}")
-        self.enter("API key", new_key(self.auth, *scopes))
 
     def enter(self, label, text):
         self.page.get_by_label(label, exact=True).locator("visible=true").fill(text)
@@ -98,10 +98,14 @@ class Console:
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def tab(tmp_path_factory):
     answer = np.concatenate([silence(0.3), Recording.load(ANSWER).mono()])
-    with running_chromium(write_wav(tmp_path_factory.mktemp("mic") / "a.wav", answer)) as running:
-        yield running
+    with (
+        running_chromium(write_wav(tmp_path_factory.mktemp("mic") / "a.wav", answer)) as browser,
+        new_page(browser, "http://127.0.0.1:", reduced_motion="reduce") as page,
+    ):
+        page.add_init_script(WATCH_MICROPHONE)
+        yield page
 
 
 @pytest.fixture(scope="module")
@@ -125,11 +129,14 @@ def service(tmp_path_factory, _backed_up, desktop):
 
 
 @pytest.fixture
-def console(browser, service):
+def console(tab, service):
     auth, url = service
-    with new_page(browser, "http://127.0.0.1:", viewport={"width": 1200, "height": 800}) as page:
-        page.add_init_script(WATCH_MICROPHONE)
-        yield Console(page, auth, url)
+    tab.set_viewport_size({"width": 1000, "height": 700})
+    tab.goto(f"{url}/healthz")
+    yield Console(tab, auth, url)
+    tab.unroute_all()
+    tab.context.set_offline(False)
+    tab.evaluate("sessionStorage.clear()")
     with auth.transaction() as transaction:
         for speaker in transaction.speakers.listed_keys() - {("owner",)}:
             transaction.speakers.erase(*speaker)
@@ -161,7 +168,7 @@ def test_a_person_enrolls_and_is_accepted_under_their_own_name(console, tmp_path
     assert console.microphone_states() == ["ended"]
     page.get_by_role("textbox", name="Name").fill("Eve")
     release()
-    expect(console.notice("Accepted")).to_contain_text("Accepted: Ada")
+    expect(page.locator(".toasts")).to_contain_text("Accepted: Ada")
 
     console.link("Speakers").click()
     expect(console.rows().filter(has_text="Ada")).not_to_contain_text("Never")
@@ -320,7 +327,6 @@ def test_a_speakers_page_and_the_log_show_scores_and_names_as_text(console):
     assert '"different_speaker"' in download.value.path().read_text()
     console.link("Filter in the log").click()
     page.get_by_label("Outcome").select_option("Rejected")
-    page.reload()
     expect(console.rows()).to_contain_text(["Different speaker"])
     expect(console.rows()).to_have_count(1)
     assert page.locator("main img").count() == 0

@@ -26,8 +26,10 @@ function onScreen(node) {
 }
 
 // Puts a notice in its place, and brings that into view. If the operator has moved on, or is typing
-// or recording, the page stays still and a toast repeats the title.
+// or recording, the page stays still and a toast repeats the title. If the place is gone, the
+// toast is the whole notice.
 export function conclude(place, shown) {
+  if (!place.isConnected) return toast(shown);
   const occupied = document.activeElement.matches("input:not([type]), .record.danger");
   const near = onScreen(place.closest(".card") ?? place);
   fill(place, shown);
