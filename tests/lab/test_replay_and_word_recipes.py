@@ -172,7 +172,7 @@ def test_a_row_holds_the_phones_of_whole_clips_of_known_words(three_clips):
     english, texts = load_language(), [clip.text for clip in three_clips.clips]
     rows = Rows(three_clips, texts, english, Acoustics.simulated())
     said = set()
-    for seed in range(10):
+    for seed in range(40):
         samples, phones = rows.draw(20_000, default_rng(seed))
         assert len(samples) == 20_000
         said.add(" ".join(english.phones[phone] for phone in phones))
