@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import wave
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -12,10 +11,11 @@ from browsers import new_page, running_chromium, snap
 from crowds import copy_owner
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
+from microphones import WATCH_MICROPHONE, expect_closed, feed, say, spoken, start_recording
 from playwright.sync_api import Page, expect
 
 from bonavox import Authenticator, Client, Reason, Settings
-from bonavox.audio import Recording
+from bonavox.lab.data.codecs import WAV
 from servers import app_in_thread, service_in_thread
 from support import ANSWER, CALLER_ENROLLMENT, new_key, pcm, rig, sample, silence, voice
 
@@ -23,21 +23,6 @@ pytestmark = pytest.mark.slow
 
 PHONE = {"width": 360, "height": 640}
 MARKUP = '<img src=x onerror="alert(1)">/?#%\''
-# Notes every track of the microphone that a page is given.
-WATCH_MICROPHONE = """window.tracks = [];
-const ask = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-navigator.mediaDevices.getUserMedia = async (wishes) => {
-    const stream = await ask(wishes);
-    tracks.push(...stream.getTracks());
-    return stream;
-};"""
-
-
-def write_wav(path, samples):
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, 16_000, 0, "NONE", ""))
-        file.writeframes(pcm(samples))
-    return path
 
 
 @dataclass
@@ -85,23 +70,16 @@ class Console:
 
         return release
 
-    def record(self, seconds):
-        self.button("Record").click()
-        timer = self.page.locator("section:visible .timer")
-        expect(timer).to_have_text(re.compile(rf"0:(0[{seconds}-9]|[1-5]\d)"))
-
-    def microphone_states(self):
-        return self.page.evaluate("tracks.map((track) => track.readyState)")
-
     def fits_the_screen(self):
         return self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.fixture(scope="module")
 def tab(tmp_path_factory):
-    answer = np.concatenate([silence(0.3), Recording.load(ANSWER).mono()])
+    microphone = tmp_path_factory.mktemp("microphone") / "silence.wav"
+    microphone.write_bytes(WAV.encode(silence(1)))
     with (
-        running_chromium(write_wav(tmp_path_factory.mktemp("mic") / "a.wav", answer)) as browser,
+        running_chromium(microphone) as browser,
         new_page(browser, "http://127.0.0.1:", reduced_motion="reduce") as page,
     ):
         page.add_init_script(WATCH_MICROPHONE)
@@ -146,12 +124,11 @@ def console(tab, service):
         auth.unwatch(watched.watchlist, watched.name)
 
 
-def test_a_person_enrolls_and_is_accepted_under_their_own_name(console, tmp_path):
+def test_a_person_enrolls_and_is_accepted_under_their_own_name(console):
     page, auth = console.page, console.auth
-    speech = np.concatenate([Recording.load(clip).mono() for clip in CALLER_ENROLLMENT])
     console.open("enroll")
     console.begin_enrolling("Ada")
-    console.choose(write_wav(tmp_path / "ada.wav", speech))
+    say(page, spoken(*CALLER_ENROLLMENT))
     expect(page.get_by_text("Ada is enrolled")).to_be_visible()
     snap(page, "enroll")
     console.link("Speakers").click()
@@ -162,10 +139,11 @@ def test_a_person_enrolls_and_is_accepted_under_their_own_name(console, tmp_path
     expect(console.button("Record")).to_be_focused()
     snap(page, "verify")
     rig(auth)
-    console.record(5)
+    start_recording(page)
+    feed(page, spoken(ANSWER))
     release = console.hold_next("/verify")
     console.button("Stop").click()
-    assert console.microphone_states() == ["ended"]
+    expect_closed(page)
     page.get_by_role("textbox", name="Name").fill("Eve")
     release()
     expect(page.locator(".toasts")).to_contain_text("Accepted: Ada")
@@ -181,20 +159,19 @@ def test_the_microphone_closes_and_sends_nothing_when_its_purpose_goes(console):
     page.on("request", lambda r: r.method == "POST" and sent.append(r.url))
     console.open("verify")
     console.enter("Name", "owner")
-    console.record(0)
-    expect(console.button("Stop")).to_be_visible()
+    start_recording(page)
     page.get_by_role("textbox", name="Name").fill("Eve")
     expect(page.locator(".prompt")).to_have_count(0)
+    expect_closed(page)
 
     console.link("Enroll").click()
     console.begin_enrolling("Dora")
     for leave in (page.get_by_label("Dora agrees").uncheck, console.link("Check").click):
         page.get_by_label("Dora agrees").check()
-        console.record(0)
-        expect(console.button("Stop")).to_be_visible()
+        start_recording(page)
         leave()
         expect(console.button("Stop")).to_have_count(0)
-    assert console.microphone_states() == ["ended"] * 3
+        expect_closed(page)
     assert [url for url in sent if "/challenges" not in url] == []
 
 
