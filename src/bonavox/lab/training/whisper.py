@@ -60,10 +60,10 @@ class WhisperEncoder(nn.Module):
             encoder.load_state_dict({n: weights.get_tensor(f"model.encoder.{n}") for n in names})
         return encoder
 
-    def embed(self, mel: Tensor) -> Tensor:
+    def embed(self, mel: Tensor, first: Tensor | int = 0) -> Tensor:
         """[batch, 80, frames] of Whisper's log mel to [batch, frames / 2, width] for the layers."""
         hidden = functional.gelu(self.conv2(functional.gelu(self.conv1(mel)))).transpose(1, 2)
         # Training crops are short, so they are moved about to meet the later positions too.
-        first = int(torch.randint(_MAX_TRAINING_OFFSET, ())) if self.training else 0
-        angles = (first + torch.arange(hidden.shape[1], device=mel.device))[:, None] * self.rates
+        first = int(torch.randint(_MAX_TRAINING_OFFSET, ())) if self.training else first
+        angles = (first + torch.arange(hidden.shape[1], device=mel.device)[:, None]) * self.rates
         return hidden + torch.cat([angles.sin(), angles.cos()], 1)

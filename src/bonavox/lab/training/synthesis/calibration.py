@@ -11,7 +11,7 @@ from bonavox._common.arrays import Flags, Floats, Integers
 from bonavox.audio import SAMPLE_RATE
 from bonavox.lab.training.recipe import RecipeSettings
 from bonavox.lab.training.synthesis.held_out import WINDOW_FRAMES, BranchScores, HeldOut
-from bonavox.lab.training.synthesis.networks import FRAME_SAMPLES, Branch
+from bonavox.lab.training.synthesis.branch import FRAME_SAMPLES, Branch
 from bonavox.spoof.calibration import Calibration, conditions
 from bonavox.spoof.head import Head
 from bonavox.statistics.logistic import fit_logistic
@@ -67,13 +67,12 @@ def fit_head(
         frame_samples=FRAME_SAMPLES,
     )
     whole = np.isfinite(windows).sum(axis=1)
-    channel = np.repeat(np.arange(len(held_out.channels)), len(held_out.picks))
 
     def trials(rows: Integers, counts: Integers) -> Trials:
         clips = [windows[row, :count] for row, count in zip(rows, counts, strict=True)]
         raw, worst = np.array([(c.mean(), head.stretch_scores(c).min()) for c in clips]).T
         given = conditions(damage[rows], counts * _WINDOW_SECONDS)
-        return Trials(raw, worst, given, held_out.genuine[rows], channel[rows])
+        return Trials(raw, worst, given, held_out.genuine[rows], held_out.channel[rows])
 
     # Each clip counts once more, cut short, which shows what the amount of speech does.
     rows = np.arange(len(whole))

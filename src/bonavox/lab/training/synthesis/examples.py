@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,11 +12,12 @@ from numpy.random import Generator
 from bonavox._common.arrays import Floats
 from bonavox.audio import SAMPLE_RATE
 from bonavox.lab.data.channels import DAMAGE_KINDS, RandomChannels
-from bonavox.lab.data.speech import SpeechCache, to_pcm
+from bonavox.lab.data.speech import PCM_SCALE, SpeechCache, to_pcm
 from bonavox.lab.training.processes import in_processes
 from bonavox.lab.training.synthesis.corpus import Pick
 
-EXAMPLE_SAMPLES = 3 * SAMPLE_RATE
+# Many short examples teach more than a few long ones, since each has a voice and a channel.
+EXAMPLE_SAMPLES = 2 * SAMPLE_RATE
 # Room for a change of speed, and for codecs and suppressors to settle.
 _LEAD_SAMPLES = 3 * SAMPLE_RATE // 10
 # Text-to-speech is the main threat, and the hardest to catch.
@@ -65,7 +67,7 @@ class Renderer:
     shard_size: int
 
     def render(self, shards: int) -> None:
-        missing = [n for n in range(shards) if not shard_files(self.folder, n)[1].exists()]
+        missing = [n for n in range(shards) if not _shard_files(self.folder, n)[1].exists()]
         for _ in in_processes(self._render_shard, missing):
             pass
 
@@ -76,16 +78,33 @@ class Renderer:
         for row in range(self.shard_size):
             samplers, shares = zip(*(self.fake if row % 2 else self.genuine), strict=True)
             sampler = samplers[rng.choice(len(shares), p=np.divide(shares, sum(shares)))]
-            sent, done = self.channels(sampler.draw(EXAMPLE_SAMPLES + _LEAD_SAMPLES, rng), rng)
+            speech = sampler.draw(EXAMPLE_SAMPLES + _LEAD_SAMPLES, rng)
+            # Both rows of a pair get the same channel, which then cancels in the gradient.
+            sent, done = self.channels(speech, np.random.default_rng([5, number, row // 2]))
             pcm[row], damage[row] = (
                 to_pcm(np.resize(sent[-EXAMPLE_SAMPLES:], pcm.shape[1])),
                 done.to_array(),
             )
-        pcm_file, damage_file = shard_files(self.folder, number)
+        pcm_file, damage_file = _shard_files(self.folder, number)
         np.save(pcm_file, pcm)
         np.save(damage_file, damage)
 
 
-def shard_files(folder: Path, number: int) -> tuple[Path, Path]:
-    """Its 16-bit examples, and what each one's channel did. The second is written last."""
+class Shard(Sequence[Floats]):
+    """The speech of one shard's examples, and what each one's channel did."""
+
+    def __init__(self, folder: Path, number: int) -> None:
+        pcm_file, damage_file = _shard_files(folder, number)
+        self.number, self._pcm = number, np.load(pcm_file, "r")
+        self.damage: Floats = np.load(damage_file)
+
+    def __len__(self) -> int:
+        return len(self._pcm)
+
+    def __getitem__(self, row: Any) -> Any:
+        return np.array(self._pcm[row], np.float32) / PCM_SCALE
+
+
+def _shard_files(folder: Path, number: int) -> tuple[Path, Path]:
+    """The second is written last."""
     return folder / f"{number}.pcm.npy", folder / f"{number}.damage.npy"

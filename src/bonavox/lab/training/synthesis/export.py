@@ -8,13 +8,13 @@ from torch import Tensor, nn
 
 from bonavox.lab.training.loop import export
 from bonavox.lab.training.quantisation import quantise
-from bonavox.lab.training.synthesis.networks import FRAME_SAMPLES, Branch
+from bonavox.lab.training.synthesis.branch import FRAME_SAMPLES, Branch
 
 
 class _Joined(nn.Module):
     def __init__(self, branches: Sequence[Branch]) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(branches)
+        self.branches = nn.ModuleList(nn.Sequential(one.frozen(), one) for one in branches)
 
     def forward(self, waveform: Tensor) -> Tensor:
         """[batch, frames, values]: each branch's vector, then their mean estimate of the damage."""

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from bonavox._common.arrays import Flags, Floats
+from bonavox._common.arrays import Flags, Floats, Integers
 from bonavox.audio import SAMPLE_RATE
 from bonavox.evaluation.metrics import equal_error_rate
 from bonavox.lab.data.acoustics import at_speech_level
@@ -17,12 +17,11 @@ from bonavox.lab.data.speech import SpeechCache
 from bonavox.lab.training.loop import DEVICE
 from bonavox.lab.training.processes import in_processes
 from bonavox.lab.training.recipe import TRAINING_CLIP_SECONDS, Workspace
+from bonavox.lab.training.synthesis.branch import FRAME_SAMPLES, Branch
 from bonavox.lab.training.synthesis.corpus import Corpus, Pick
-from bonavox.lab.training.synthesis.networks import FRAME_SAMPLES, Branch
 
 WINDOW_FRAMES = 10
 _WINDOW_SAMPLES = WINDOW_FRAMES * FRAME_SAMPLES
-_BATCH_SAMPLES = 2**22 if DEVICE.type == "cuda" else 1
 
 
 def through(channel: str, pick: Pick) -> Floats:
@@ -33,34 +32,42 @@ def through(channel: str, pick: Pick) -> Floats:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Each held-out clip through each channel. Rows run through all clips, channel by channel."""
+    """A row for each held-out clip in each of its channels."""
 
     picks: Sequence[Pick]
-    channels: Sequence[str]
+    channel: Integers
+    """Of each row, as a place in `names`."""
+    names: Sequence[str]
     folder: Path
 
     @classmethod
-    def of(cls, corpus: Corpus, channels: Sequence[str], workspace: Workspace) -> Self:
-        folder = workspace.folder("held-out", corpus.held_out_key, channels)
-        return cls(corpus.held_out, channels, folder)
+    def of(cls, corpus: Corpus, names: Sequence[str], per_clip: int, workspace: Workspace) -> Self:
+        """The clips take turns through the channels, so that each channel has every source."""
+        picks = [pick for pick in corpus.held_out for _ in range(per_clip)]
+        channel = (np.arange(len(corpus.held_out))[:, None] + np.arange(per_clip)) % len(names)
+        folder = workspace.folder("held-out", corpus.held_out_key, names, per_clip)
+        return cls(picks, channel.ravel(), names, folder)
 
     @property
     def genuine(self) -> Flags:
-        return np.tile([pick.clip.genuine for pick in self.picks], len(self.channels))
+        return np.array([pick.clip.genuine for pick in self.picks])
 
-    def in_channel(self, channel: str) -> Flags:
-        return np.repeat([name == channel for name in self.channels], len(self.picks))
+    def render(self) -> list[Floats]:
+        """The speech of each row, in whole windows."""
 
-    def render(self) -> SpeechCache:
-        rows = [(channel, pick) for channel in self.channels for pick in self.picks]
+        def send(row: int) -> Floats:
+            sent = through(self.names[self.channel[row]], self.picks[row])
+            return sent[: len(sent) // _WINDOW_SAMPLES * _WINDOW_SAMPLES]
 
         def make() -> Iterator[Floats]:
-            return in_processes(lambda row: through(*rows[row]), range(len(rows)))
+            return in_processes(send, range(len(self.picks)))
 
-        return SpeechCache([pick.clip for _, pick in rows], self.folder / "speech.int16", make)
+        speech = SpeechCache([pick.clip for pick in self.picks], self.folder / "speech.int16", make)
+        return [speech[row] for row in range(len(speech))]
 
     def describe(self, scores: Floats) -> str:
-        genuine, parts = self.genuine, {name: self.in_channel(name) for name in self.channels}
+        genuine = self.genuine
+        parts = {name: self.channel == number for number, name in enumerate(self.names)}
         return "EER " + ", ".join(
             f"{name} {equal_error_rate(scores[part & genuine], scores[part & ~genuine]):.1%}"
             for name, part in parts.items()
@@ -79,7 +86,8 @@ class BranchScores:
     @classmethod
     def of(cls, branch: Branch, held_out: HeldOut, folder: Path) -> Self:
         if not (saved := folder / f"{held_out.folder.name}.npz").exists():
-            windows, damage = _score(branch.to(DEVICE), held_out.render())
+            inputs = branch.inputs(held_out.render(), held_out.folder / "speech")
+            windows, damage = score_rows(branch.to(DEVICE), inputs)
             np.savez_compressed(saved, windows=windows.astype(np.float16), damage=damage)
         with np.load(saved) as stored:
             return cls(stored["windows"].astype(np.float32), stored["damage"])
@@ -91,16 +99,12 @@ class BranchScores:
 
 
 @torch.no_grad()
-def _score(branch: Branch, speech: SpeechCache) -> tuple[Floats, Floats]:
-    counts = speech.lengths // _WINDOW_SAMPLES
-    windows = np.full((len(counts), counts.max()), np.nan, np.float32)
-    damage = np.zeros((len(counts), len(DAMAGE_KINDS)), np.float32)
-    for count in np.unique(counts).tolist():
-        rows, length = np.flatnonzero(counts == count), count * _WINDOW_SAMPLES
-        for batch in np.array_split(rows, min(len(rows), -(-len(rows) * length // _BATCH_SAMPLES))):
-            waveforms = np.stack([speech.crop(row, 0, length) for row in batch])
-            vectors, damage_logits = branch(torch.from_numpy(waveforms).to(DEVICE))
-            logits = branch.head(vectors).reshape(len(batch), count, WINDOW_FRAMES).mean(2)
-            windows[batch, :count] = logits.cpu().numpy()
-            damage[batch] = damage_logits.mean(1).cpu().numpy()
-    return windows, damage
+def score_rows(branch: Branch, inputs: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """The two arrays of `BranchScores`."""
+    rows, damage = [], np.zeros((len(inputs), len(DAMAGE_KINDS)), np.float32)
+    for row, values in enumerate(inputs):
+        vectors, damage_logits = branch(torch.tensor(values[None], device=DEVICE).float())
+        rows.append(branch.head(vectors).reshape(-1, WINDOW_FRAMES).mean(1).cpu())
+        damage[row] = damage_logits[0].mean(0).cpu().numpy()
+    windows = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=np.nan)
+    return windows.numpy(), damage

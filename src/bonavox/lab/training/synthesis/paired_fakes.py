@@ -16,10 +16,10 @@ from bonavox.lab.data.processing import change_speed
 from bonavox.lab.data.speech import SpeechCache
 from bonavox.lab.training.synthesis.examples import Sampler
 
-_SAMPLES = 7 * SAMPLE_RATE // 2
+_SAMPLES = 5 * SAMPLE_RATE // 2
 _CLASSICAL = ("world", "splice", "lpc", "mel_cepstral", "harmonic_noise", "griffin_lim", "world")
 _MIMI_CODEBOOKS = (8, 12, 16, 32)
-_MIMI_BATCH = 32
+_MIMI_BATCH = 4
 
 
 def classical_fakes(count: int, genuine: Sampler, folder: Path) -> SpeechCache:

@@ -12,8 +12,7 @@ from bonavox.lab.training.synthesis.corpus import CorpusSettings, split_corpus
 from bonavox.lab.training.synthesis.data import ExampleSettings, TrainingData
 from bonavox.lab.training.synthesis.export import export_branches
 from bonavox.lab.training.synthesis.held_out import BranchScores, HeldOut
-from bonavox.lab.training.synthesis.networks import AnyBranchSettings
-from bonavox.lab.training.synthesis.training import WEIGHTS_FILE, trained_branch
+from bonavox.lab.training.synthesis.training import WEIGHTS_FILE, AnyBranchSettings, trained_branch
 from bonavox.lab.training.synthesis.voice_fusion import FusionSettings, fit_fusions
 from bonavox.spoof.detector import HEAD_FILE, SYNTHESIS_DETECTOR
 
@@ -23,6 +22,8 @@ _log = logging.getLogger(__name__)
 class Settings(RecipeSettings):
     channels: list[str] = Field(min_length=1)
     """The named channels in which the detector is chosen and calibrated."""
+    channels_per_clip: int = Field(ge=1)
+    """How many of them each held-out clip goes through."""
     corpus: CorpusSettings
     examples: ExampleSettings
     branches: list[AnyBranchSettings] = Field(min_length=1)
@@ -42,7 +43,7 @@ def build(settings: Settings, workspace: Workspace) -> Iterator[str]:
     )
     yield "speech"
 
-    held_out = HeldOut.of(corpus, settings.channels, workspace)
+    held_out = HeldOut.of(corpus, settings.channels, settings.channels_per_clip, workspace)
     branches, scores = [], []
     for wanted in settings.branches:
         folder = workspace.folder(wanted.kind, data.folder.name, wanted)
