@@ -108,11 +108,11 @@ def test_the_false_accept_rate_is_a_setting(auth, monkeypatch):
         assert lenient.verify("owner", sample("owner-3"))
 
 
-def decide(speaker_score, bonafide_score, *, snr_db=60, knows_channel=True, **fusion):
+def decide(speaker_score, bonafide_score, **fusion):
     """The voice matches from 0. Speech is synthetic below -3, and genuine from 0."""
     fusions = {"some-1": VoiceFusion(**fusion)} if fusion else {}
-    finding = Finding(bonafide_score, -3.0, 0.0, fusions=fusions, knows_channel=knows_channel)
-    evidence = Evidence(Quality(4.0, snr_db), Genuineness(finding, None))
+    finding = Finding(bonafide_score, -3.0, 0.0, fusions=fusions)
+    evidence = Evidence(Quality(4.0, 60), Genuineness(finding, None))
     match = SpeakerMatch(speaker_score, speaker_score, 1)
     return judge_claim(evidence, match, 0.5, reused=False, encoder_version="some-1")
 
@@ -132,20 +132,6 @@ def test_a_lack_of_evidence_is_a_retry_that_shows_its_scores():
     assert (result.speaker_score, result.bonafide_score) == (9, -1)
     assert decide(9, -4).reasons == (Reason.SYNTHETIC_SPEECH,)
     assert decide(-1, -1).reasons == (Reason.DIFFERENT_SPEAKER,)
-
-
-def test_without_a_fusion_two_narrow_passes_are_inconclusive():
-    assert decide(0.3, 9)
-    assert decide(9, 0.3)
-    assert decide(0.3, 0.3).decision == "retry"
-
-
-def test_noisy_speech_needs_a_margin_unless_the_detector_knows_the_channel():
-    assert decide(9, 2, snr_db=30)
-    noisy = [
-        decide(*scores, snr_db=30, knows_channel=False) for scores in ((9, 4), (9, 2), (-1, 2))
-    ]
-    assert [result.decision for result in noisy] == ["accept", "retry", "reject"]
 
 
 def test_a_close_match_counts_towards_genuine_but_cannot_outvote_the_detector():

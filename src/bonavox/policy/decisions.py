@@ -1,6 +1,5 @@
 """Thresholds, and the joint decision over the voice and its genuineness."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +13,6 @@ from bonavox.speaker.scoring import SpeakerMatch
 
 MIN_SNR_DB = 14.0
 MAX_CLIPPED_SHARE = 0.1
-# Noise hides the marks of synthesis. So where a detector has no calibration that knows the channel,
-# noisy speech must pass by a margin.
-_NOISY_SNR_DB, _CLEAN_SNR_DB, _NOISY_MARGIN = 36.0, 46.0, 2.5
 # How the ASVspoof 5 costs weigh a stranger against a fake.
 _LOG_SHARES = np.log([0.16, 0.84])
 
@@ -62,7 +58,7 @@ def judge_genuineness(evidence: Evidence) -> Result:
     """Genuine, spoofed, or inconclusive where the speech shows neither."""
     if (retry := cannot_judge(evidence)) is not None:
         return retry
-    return _conclude(evidence, _signs_of_spoofing(evidence), extra=_noise_margin(evidence))
+    return _conclude(evidence, _signs_of_spoofing(evidence))
 
 
 def judge_claim(
@@ -76,25 +72,21 @@ def judge_claim(
     """Is this that speaker, and genuine? What is plainly wrong is rejected, on any line.
 
     Clones match less closely than owners do. So where the detector knows the encoder of `match`,
-    a close match counts towards genuine, and a narrow one against it. Otherwise doubts add up, and
-    two narrow passes together are inconclusive.
+    a close match counts towards genuine, and a narrow one against it.
     """
     assert evidence.genuineness is not None
     synthesis = evidence.genuineness.synthesis
     answered = evidence.words is not None and says_prompt(evidence.words)
-    voice_margin = match.margin(false_accept_rate)
     faults = {
         Reason.WRONG_WORDS: evidence.words is not None and not answered,
         Reason.REUSED_RECORDING: reused,
-        Reason.DIFFERENT_SPEAKER: not voice_margin >= 0,
+        Reason.DIFFERENT_SPEAKER: not match.margin(false_accept_rate) >= 0,
     }
     failed = [reason for reason, applies in faults.items() if applies]
     fusion = synthesis.fusions.get(encoder_version or "")
     credit = fusion.credit(match.score) if fusion else 0.0
-    doubt = 0.0 if fusion or failed else -math.log(max(-math.expm1(-voice_margin), 1e-9))
     failed += _signs_of_spoofing(evidence)
-    extra = max(doubt, _noise_margin(evidence)) - credit
-    result = _conclude(evidence, failed, Defence.VOICE, Defence.REUSE, extra=extra)
+    result = _conclude(evidence, failed, Defence.VOICE, Defence.REUSE, credit=credit)
     words = [Reason.WORDS_MATCH] if answered and result else []
     passed = (Reason.VOICE_MATCHES, *result.reasons, *words)
     scores = np.array([match.score, synthesis.score + credit])
@@ -118,14 +110,16 @@ def judge_likeness(match: SpeakerMatch, false_accept_rate: float, speech_seconds
     )
 
 
-def _conclude(evidence: Evidence, failed: list[Reason], *further: Defence, extra: float) -> Result:
-    """To pass, the detector's score must lie `extra` above its threshold for genuine speech."""
+def _conclude(
+    evidence: Evidence, failed: list[Reason], *further: Defence, credit: float = 0.0
+) -> Result:
+    """To pass, the detector's score and the `credit` must reach the bar for genuine speech."""
     genuineness = evidence.genuineness
     assert genuineness is not None
     synthesis = genuineness.synthesis
     if failed:
         decision, reasons = Decision.REJECT, tuple(failed)
-    elif synthesis.score >= synthesis.genuine_from + extra:
+    elif synthesis.score + credit >= synthesis.genuine_from:
         decision, reasons = Decision.ACCEPT, (Reason.SOUNDS_GENUINE,)
     else:
         decision, reasons = Decision.RETRY, (Reason.INCONCLUSIVE,)
@@ -138,14 +132,6 @@ def _conclude(evidence: Evidence, failed: list[Reason], *further: Defence, extra
         suspect_stretches=synthesis.stretches,
         defences=defences(evidence, *further),
     )
-
-
-def _noise_margin(evidence: Evidence) -> float:
-    assert evidence.genuineness is not None
-    if evidence.genuineness.synthesis.knows_channel:
-        return 0.0
-    snr_db = evidence.quality.snr_db
-    return float(np.interp(snr_db, (_NOISY_SNR_DB, _CLEAN_SNR_DB), (_NOISY_MARGIN, 0)))
 
 
 def _signs_of_spoofing(evidence: Evidence) -> list[Reason]:

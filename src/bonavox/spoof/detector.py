@@ -37,8 +37,6 @@ class Finding:
     """Between the two thresholds, the speech shows neither."""
     stretches: tuple[Stretch, ...] = ()
     fusions: Mapping[str, VoiceFusion] = field(default_factory=dict)
-    knows_channel: bool = False
-    """Whether the thresholds come from a calibration, and so allow for noise and codecs."""
 
     @property
     def margin(self) -> float:
@@ -56,9 +54,7 @@ class Detector:
 
     @cached_property
     def version(self) -> str:
-        """Changes whenever a network does, unless the folder says that its vectors have not."""
-        if (named := self._folder / "version.txt").exists():
-            return named.read_text("utf-8-sig").strip()
+        """Changes whenever a network does."""
         digest = hashlib.sha256()
         for network in self._networks:
             digest.update(network.path.read_bytes())
@@ -94,8 +90,7 @@ class Detector:
             spoofed_below, genuine_from, fusions = threshold, threshold, {}
         score = head.score(vectors)
         stretches = self._locate(vectors, speech, spoofed_below) if score < spoofed_below else ()
-        knows_channel = threshold is None and head.calibration is not None
-        return Finding(score, spoofed_below, genuine_from, stretches, fusions, knows_channel)
+        return Finding(score, spoofed_below, genuine_from, stretches, fusions)
 
     def _parts(self, total: int) -> list[slice]:
         return even_parts(total, round(self.head.window_seconds * SAMPLE_RATE))

@@ -40,7 +40,9 @@ def reweigh(head: Head, recordings: list[Floats], genuine: Flags) -> Head:
     return rescale(head.with_coefficients(fitted / np.append(spread, 1)), recordings, genuine)
 
 
-def tune_detector(head: Head, embedded: list[Embedded], refit: Refit) -> tuple[Head, Outcome]:
+def tune_detector(
+    head: Head, embedded: list[Embedded], refit: Refit, spoof_accept_rate: float
+) -> tuple[Head, Outcome]:
     recordings = [entry.vectors for entry in embedded if entry.vectors is not None]
     genuine = np.array([entry.listed.genuine for entry in embedded])
     folds = _folds(embedded, genuine)
@@ -50,8 +52,9 @@ def tune_detector(head: Head, embedded: list[Embedded], refit: Refit) -> tuple[H
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         fitted = refit(head, [recordings[index] for index in seen], genuine[seen])
         after[unseen] = [fitted.score(recordings[index]) for index in unseen]
-    accept_cost = float(np.exp(np.clip(head.threshold, -10, 10)))
-    errors = (Errors.of(s, s >= head.threshold, genuine, accept_cost) for s in (before, after))
+    bars = np.array([head.thresholds(vectors, spoof_accept_rate)[1] for vectors in recordings])
+    accept_cost = float(np.exp(np.clip(bars.mean(), -10, 10)))
+    errors = (Errors.of(s, s >= bars, genuine, accept_cost) for s in (before, after))
     outcome = Outcome("detector", int(genuine.sum()), int((~genuine).sum()), *errors)
     return refit(head, recordings, genuine), outcome
 

@@ -74,7 +74,8 @@ def _tune(
                 step.speaker[current.version] = adjustment
         if detector:
             refit = reweigh if command == "adapt" else rescale
-            head, outcome = tune_detector(examiner.detector.head, embedded, refit)
+            rate = settings.spoof_accept_rate
+            head, outcome = tune_detector(examiner.detector.head, embedded, refit, rate)
             outcomes.append(outcome)
             if outcome.applied:
                 step.detector[examiner.detector.version] = head
