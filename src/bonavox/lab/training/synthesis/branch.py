@@ -28,6 +28,9 @@ class BranchSettings(RecipeSettings):
     steps: int = Field(ge=1)
     batch_size: int = Field(ge=2, multiple_of=2)
     learning_rate: float = Field(gt=0)
+    mild_start: float = Field(default=0, ge=0, le=1)
+    """The share of the steps that see only the least damaged examples, where a network that knows
+    nothing yet finds the marks of synthesis sooner."""
 
 
 class Branch(nn.Module):

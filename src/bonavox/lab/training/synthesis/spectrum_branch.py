@@ -84,7 +84,7 @@ class SpectrumBranch(Branch):
         in_bins = _turn((x[:, 1:, 2:], y[:, 1:, 2:]), (x[:, :-1, 2:], y[:, :-1, 2:]))
         now = in_time[0][:, :-1, 1:], in_time[1][:, :-1, 1:]
         below = [torch.cat([part[:, :1], part[:, :-1]], 1) for part in in_bins]
-        level = (power[:, :-1, 2:] / self.transform.floor).log() / 4 - 1.5
+        level = (power[:, :-1, 2:] / self.transform.floor).log() / 2 - 3
         planes = [
             level,
             *_turn(now, (self.advance[0], self.advance[1])),

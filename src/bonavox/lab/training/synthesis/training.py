@@ -1,7 +1,5 @@
 """Train one branch of the detector on rendered examples."""
 
-from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +10,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from bonavox._common.arrays import Floats, Integers
+from bonavox._common.arrays import Integers
 from bonavox.lab.training.loop import DEVICE, fit, mixed_precision
 from bonavox.lab.training.muon import optimisers_for
-from bonavox.lab.training.synthesis.branch import Branch
+from bonavox.lab.training.synthesis.branch import Branch, BranchSettings
 from bonavox.lab.training.synthesis.examples import Shard
 from bonavox.lab.training.synthesis.spectrum_branch import SpectrumBranch, SpectrumSettings
 from bonavox.lab.training.synthesis.whisper_branch import WhisperBranch, WhisperSettings
@@ -25,25 +23,27 @@ WEIGHTS_FILE = "weights.pt"
 _FRAME_LOSS_SHARE, _DAMAGE_LOSS_WEIGHT = 0.3, 0.5
 # Labels come from folder names, and some are wrong. This also keeps any one frame from deciding.
 _LABEL_DOUBT = 0.01
+_MILD_SHARE = 0.3
 
 
 class Examples:
-    """Rendered shards as one branch takes them. Each pass over them has a new order."""
+    """Rendered shards as one branch takes them, in the order of its whole training."""
 
-    def __init__(self, branch: Branch, folder: Path, count: int) -> None:
-        shards = [Shard(folder, number) for number in range(count)]
-        self._inputs: list[Sequence[Floats]] = [
-            branch.inputs(shard, folder / str(shard.number)) for shard in shards
-        ]
+    def __init__(self, branch: Branch, folder: Path, settings: BranchSettings) -> None:
+        shards = [Shard(folder, number) for number in range(settings.shards)]
+        self._inputs = [branch.inputs(shard, folder / str(shard.number)) for shard in shards]
         self._damage = np.stack([shard.damage for shard in shards])
+        rng, harm = np.random.default_rng(0), self._damage[:, ::2].sum(axis=2).ravel()
+        mild = np.flatnonzero(harm <= np.quantile(harm, _MILD_SHARE))
+        mild_steps, size = round(settings.mild_start * settings.steps), settings.batch_size // 2
+        first = _passes(mild, mild_steps * size, rng)
+        later = _passes(np.arange(len(harm)), (settings.steps - mild_steps) * size, rng)
+        self._pairs = np.concatenate([first, later]).reshape(settings.steps, size)
 
-    def batch(self, step: int, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    def batch(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """Inputs, whether each is genuine, and its damage. They come in pairs, one of each."""
-        count, shard_size, _ = self._damage.shape
-        pairs = count * shard_size // 2
-        places = (divmod(place, pairs) for place in range(step * size // 2, (step + 1) * size // 2))
-        chosen = np.array([_order(pairs, epoch)[place] for epoch, place in places])
-        shards, rows = np.divmod(np.concatenate([2 * chosen, 2 * chosen + 1]), shard_size)
+        chosen = np.concatenate([2 * self._pairs[step], 2 * self._pairs[step] + 1])
+        shards, rows = np.divmod(chosen, self._damage.shape[1])
         inputs = np.stack([self._inputs[s][r] for s, r in zip(shards, rows, strict=True)])
         return (
             torch.from_numpy(inputs).to(DEVICE),
@@ -52,9 +52,9 @@ class Examples:
         )
 
 
-@lru_cache(maxsize=2)
-def _order(pairs: int, epoch: int) -> Integers:
-    return np.random.default_rng(epoch).permutation(pairs)
+def _passes(pairs: Integers, count: int, rng: Generator) -> Integers:
+    """That many of the pairs, each once before any comes again."""
+    return np.concatenate([rng.permutation(pairs) for _ in range(count // len(pairs) + 1)])[:count]
 
 
 def make_branch(settings: AnyBranchSettings) -> Branch:
@@ -68,7 +68,7 @@ def trained_branch(settings: AnyBranchSettings, examples: Path, folder: Path) ->
     """Train the branch, unless `folder` holds its finished weights."""
     branch, finished = make_branch(settings), folder / WEIGHTS_FILE
     if not finished.exists():
-        _train(branch, settings, Examples(branch, examples, settings.shards), folder)
+        _train(branch, settings, Examples(branch, examples, settings), folder)
         weights = branch.state_dict().items()
         halved = {n: v.cpu().half() if v.ndim > 1 else v.cpu() for n, v in weights}
         torch.save(halved, finished.with_suffix(".part"))
@@ -79,7 +79,7 @@ def trained_branch(settings: AnyBranchSettings, examples: Path, folder: Path) ->
 
 def _train(branch: Branch, settings: AnyBranchSettings, examples: Examples, folder: Path) -> None:
     def loss_of_step(step: int, _: Generator) -> Tensor:
-        inputs, genuine, damage = examples.batch(step, settings.batch_size)
+        inputs, genuine, damage = examples.batch(step)
         with mixed_precision():
             vectors, damage_logits = branch(branch.varied(inputs).float())
         logits = branch.head(vectors.float())[..., 0]
