@@ -19,14 +19,13 @@ from bonavox.statistics.logistic import fit_logistic
 _WINDOW_SECONDS = WINDOW_FRAMES * FRAME_SAMPLES / SAMPLE_RATE
 _STRETCH_WINDOWS, _SHORTEST_WINDOWS = 10, 3
 _RATES = (0.005, 0.01, 0.02, 0.035, 0.05, 0.07, 0.1, 0.15, 0.25, 0.5)
-_PENALTY, _PINBALL_SOFTNESS = 1e-4, 0.1
+_PENALTY, _PINBALL_SOFTNESS, _TAIL_SHARE = 1e-4, 0.1, 0.1
 
 
 class CalibrationSettings(RecipeSettings):
     flagged_share: float = Field(gt=0, lt=0.5)
     """Of genuine clips that may be called synthetic, in the worst channel."""
     even_odds_rate: float = Field(gt=0, lt=1)
-    stretch_allowance: float = Field(ge=0)
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def fit_head(
         bias=sum(share * layer.bias.item() for share, layer in heads),
         window_seconds=_WINDOW_SECONDS,
         stretch_windows=_STRETCH_WINDOWS,
-        stretch_allowance=settings.stretch_allowance,
+        stretch_allowance=_stretch_allowance(np.nanmean(windows, axis=1), held_out),
         frame_samples=FRAME_SAMPLES,
     )
     whole = np.isfinite(windows).sum(axis=1)
@@ -86,6 +85,20 @@ def _branch_shares(scores: Sequence[BranchScores], genuine: Flags) -> list[float
     fitted = fit_logistic(means, genuine, penalty=0.01)[:-1].clip(min=1e-3)
     shares: list[float] = (fitted / fitted.sum()).tolist()
     return shares
+
+
+def _stretch_allowance(raw: Floats, held_out: HeldOut) -> float:
+    """The scale of the lower tail of genuine scores, taken as exponential.
+
+    The worst of n stretches then lies lower than a single one by that scale times log n.
+    """
+    genuine = held_out.genuine
+    tails = []
+    for channel in np.unique(held_out.channel[genuine]):
+        scores = raw[genuine & (held_out.channel == channel)]
+        start = np.quantile(scores, _TAIL_SHARE)
+        tails.append(start - scores[scores <= start])
+    return float(np.concatenate(tails).mean())
 
 
 def calibrate(settings: CalibrationSettings, trials: Trials) -> Calibration:
