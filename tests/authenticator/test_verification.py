@@ -135,7 +135,7 @@ def test_a_lack_of_evidence_is_a_retry_that_shows_its_scores():
 
 
 def test_a_close_match_counts_towards_genuine_but_cannot_outvote_the_detector():
-    fusion = {"weight": 0.5, "neutral_score": 6, "highest_score": 10}
+    fusion = {"weight": 0.5, "neutral_score": 6, "lowest_score": 2, "highest_score": 10}
     assert decide(9, -1, **fusion)
     assert decide(1, 1, **fusion).decision == "retry"
     assert decide(1000, -2.5, **fusion).decision == "retry"

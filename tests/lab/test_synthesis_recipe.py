@@ -48,7 +48,7 @@ TOY_SETTINGS = {
     "steps": 2,
     "batch_size": 2,
     "encoders": ["builtin-2"],
-    "owners": "'development'",
+    "owners": ["development"],
     "sources": ["page/one"],
 }
 
@@ -129,4 +129,5 @@ def test_fusion_helps_owners_and_lets_no_more_clones_in():
     assert np.mean(fakes + credit(clones) >= 0) < np.mean(fakes >= 0) + 0.015
     assert np.mean(genuine + credit(owners) >= 0) > np.mean(genuine >= 0) + 0.05
     assert credit(1000) == credit(15)
+    assert credit(0) == credit(5)
     assert fit_fusion(clones, owners, [fakes]) is None

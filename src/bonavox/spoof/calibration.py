@@ -33,11 +33,14 @@ class VoiceFusion(_Fitted):
 
     weight: float
     neutral_score: float
+    lowest_score: float
+    """A narrower match costs nothing more, since owners on a poor microphone score there too."""
     highest_score: float
     """A closer match earns nothing more, so that a perfect likeness cannot outvote the detector."""
 
     def credit(self, speaker_score: float) -> float:
-        return self.weight * (min(speaker_score, self.highest_score) - self.neutral_score)
+        score = np.clip(speaker_score, self.lowest_score, self.highest_score)
+        return self.weight * (float(score) - self.neutral_score)
 
 
 class Calibration(_Fitted):

@@ -14,8 +14,9 @@ from bonavox._common.arrays import Floats
 from bonavox._common.parallel import on_all_cores, one_blas_thread
 from bonavox.audio import SAMPLE_RATE, Speech, measure_quality
 from bonavox.audio.silero import CHUNK_SAMPLES
+from bonavox.lab.data.speech import SpeechCache
 from bonavox.lab.training.recipe import RecipeSettings, Workspace
-from bonavox.lab.training.synthesis.corpus import Corpus, Pick, picks_of
+from bonavox.lab.training.synthesis.corpus import Corpus, Pick
 from bonavox.lab.training.synthesis.held_out import through
 from bonavox.settings import Settings
 from bonavox.speaker.recogniser import Recogniser, load_recogniser
@@ -28,13 +29,13 @@ _log = logging.getLogger(__name__)
 _FALSE_ACCEPT_RATE = 0.001
 _MIN_TRIALS = 10
 _HIGHEST_QUANTILE = 0.75
-_MIN_SAMPLES = 2 * SAMPLE_RATE
+_MIN_SAMPLES, _ENROLLED_SAMPLES, _PROBES_PER_OWNER = 2 * SAMPLE_RATE, 8 * SAMPLE_RATE, 3
 
 
 class FusionSettings(RecipeSettings):
     encoders: list[str]
-    owners: str
-    """A development manifest with several clips of each speaker."""
+    owners: list[str]
+    """Development manifests with several clips of each speaker."""
     sources: list[str]
     """Repositories that publish clones of a voice together with a recording of that voice."""
     channels: list[str] = Field(min_length=1)
@@ -45,7 +46,7 @@ class FusionSettings(RecipeSettings):
 
 @dataclass(frozen=True)
 class Trial:
-    enrolled: Pick
+    enrolled: Sequence[Pick]
     probe: Pick
 
 
@@ -54,12 +55,13 @@ def fit_fusions(
 ) -> dict[str, VoiceFusion]:
     """By encoder version. The first encoder also tells whose voice each clone imitates."""
     recognisers = [load_recogniser(version, Settings().models) for version in settings.encoders]
-    owners = workspace.speech(settings.owners, max_seconds=None)
-    inputs = corpus.held_out_key, owners.digest, settings.model_dump(exclude={"encoders"})
+    owners = [workspace.speech(name, max_seconds=None) for name in settings.owners]
+    digests = [speech.digest for speech in owners]
+    inputs = corpus.held_out_key, digests, settings.model_dump(exclude={"encoders"})
     folder = workspace.folder("fusion", *inputs, settings.encoders[:1])
     published = corpus.published + corpus.held_out
     kinds = {
-        "owners": cache(lambda: _owner_trials(picks_of(owners), settings)),
+        "owners": cache(lambda: _owner_trials(owners, settings)),
         "clones": cache(lambda: _clone_trials(published, recognisers[0], settings)),
     }
     fusions = {}
@@ -74,7 +76,10 @@ def fit_fusions(
 
 
 def _clone_trials(picks: Sequence[Pick], by: Recogniser, settings: FusionSettings) -> list[Trial]:
-    """Each clone against the genuine clip of its page that it matches best, which is its prompt."""
+    """Each clone against the genuine clip of its page that it matches best, which is its prompt.
+
+    That favours the clones, since an attacker seldom has the very recording that was enrolled.
+    """
     trials = []
     for source in settings.sources:
         own = [pick for pick in picks if pick.clip.source == source and pick.length >= _MIN_SAMPLES]
@@ -85,19 +90,18 @@ def _clone_trials(picks: Sequence[Pick], by: Recogniser, settings: FusionSetting
             sides = ([_voiceprint(p.samples, by) for p in side] for side in (genuine, clones))
             prompts, probes = map(by.scorer.space.directions, sides)
             nearest = (prompts @ probes.T).argmax(axis=0)
-            trials += [Trial(genuine[at], clone) for at, clone in zip(nearest, clones, strict=True)]
+            trials += [Trial([genuine[at]], one) for at, one in zip(nearest, clones, strict=True)]
     return trials
 
 
-def _owner_trials(picks: Sequence[Pick], settings: FusionSettings) -> list[Trial]:
-    """Each development clip against the one before by the same speaker."""
-    last: dict[str, Pick] = {}
+def _owner_trials(corpora: Sequence[SpeechCache], settings: FusionSettings) -> list[Trial]:
+    """Each development speaker's first clips as an enrollment, against the last ones."""
     trials = []
-    for pick in picks:
-        if pick.clip.speaker and pick.length >= _MIN_SAMPLES:
-            if pick.clip.speaker in last:
-                trials.append(Trial(last[pick.clip.speaker], pick))
-            last[pick.clip.speaker] = pick
+    for speech in corpora:
+        for numbers in speech.by_speaker():
+            picks = [Pick(speech, n) for n in numbers if speech.lengths[n] >= _MIN_SAMPLES]
+            enough = np.searchsorted(np.cumsum([p.length for p in picks]), _ENROLLED_SAMPLES) + 1
+            trials += [Trial(picks[:enough], p) for p in picks[enough:][-_PROBES_PER_OWNER:]]
     chosen = np.random.default_rng(0).permutation(len(trials))[: settings.trials]
     return [trials[index] for index in chosen]
 
@@ -109,7 +113,9 @@ def _matching_scores(
 
     def embed(number: int) -> Floats:
         trial, channel = trials()[number], channels[number % len(channels)]
-        sides = (through(channel, pick) for pick in (trial.enrolled, trial.probe))
+        sides = (
+            np.hstack([through(channel, p) for p in s]) for s in (trial.enrolled, [trial.probe])
+        )
         return np.array(
             [np.frombuffer(_voiceprint(s, recogniser).to_bytes(), np.uint8) for s in sides]
         )
@@ -132,8 +138,10 @@ def fit_fusion(
     """
     if min(len(owners), len(clones)) < _MIN_TRIALS:
         return None
-    highest = float(np.quantile(owners, _HIGHEST_QUANTILE))
-    scores = np.minimum(np.concatenate([owners, clones]), highest)
+    lowest, highest = float(np.median(clones)), float(np.quantile(owners, _HIGHEST_QUANTILE))
+    if lowest >= highest:
+        return None
+    scores = np.concatenate([owners, clones]).clip(lowest, highest)
     weight = float(fit_logistic(scores[:, None], np.arange(len(scores)) < len(owners))[0])
     _log.info("%d owners and %d clones match; weight %.3f", len(owners), len(clones), weight)
     before = max(np.mean(margins >= 0) for margins in fake_margins)
@@ -144,8 +152,10 @@ def fit_fusion(
         credits = weight * (scores[len(owners) :] - neutral)
         return float(max(np.mean(m[:, None] + credits >= 0) for m in fake_margins) - before - 1e-9)
 
-    neutral = optimize.bisect(gained, scores.min() - 100 / weight, highest, xtol=1e-3)
-    return VoiceFusion(weight=weight, neutral_score=neutral, highest_score=highest)
+    neutral = optimize.bisect(gained, lowest - 100 / weight, highest, xtol=1e-3)
+    return VoiceFusion(
+        weight=weight, neutral_score=neutral, lowest_score=lowest, highest_score=highest
+    )
 
 
 def _voiceprint(samples: Floats, recogniser: Recogniser) -> Voiceprint:
