@@ -76,9 +76,10 @@ def fit_fusions(
 
 
 def _clone_trials(picks: Sequence[Pick], by: Recogniser, settings: FusionSettings) -> list[Trial]:
-    """Each clone against the genuine clip of its page that it matches best, which is its prompt.
+    """Each clone against the genuine clip of its page that it matches second best.
 
-    That favours the clones, since an attacker seldom has the very recording that was enrolled.
+    The best is its prompt, and an attacker does not have the very recording that was enrolled.
+    Where the page has no other clip of that voice, the trial fails the speaker check.
     """
     trials = []
     for source in settings.sources:
@@ -86,10 +87,10 @@ def _clone_trials(picks: Sequence[Pick], by: Recogniser, settings: FusionSetting
         genuine = [pick for pick in own if pick.clip.genuine]
         clones = [p for p in own if p.clip.system.startswith(("tts", "clone", "vc"))]
         clones = clones[:: -(-len(clones) * len(settings.sources) // settings.trials) or 1]
-        if genuine and clones:
+        if genuine[1:] and clones:
             sides = ([_voiceprint(p.samples, by) for p in side] for side in (genuine, clones))
             prompts, probes = map(by.scorer.space.directions, sides)
-            nearest = (prompts @ probes.T).argmax(axis=0)
+            nearest = (prompts @ probes.T).argsort(axis=0)[-2]
             trials += [Trial([genuine[at]], one) for at, one in zip(nearest, clones, strict=True)]
     return trials
 
