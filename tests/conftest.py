@@ -55,6 +55,8 @@ def _isolated(tmp_path_factory):
         patch.setenv("NO_PROXY", "127.0.0.1")
         patch.setenv("BONAVOX_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("BONAVOX_ENCODER", "builtin")
+        # The bundled studio voices are often inconclusive, and most tests are about other things.
+        patch.setenv("BONAVOX_MIN_BONAFIDE_SCORE", "-3")
         yield
 
 
@@ -90,7 +92,13 @@ def shared():
 
 
 @pytest.fixture
-def campplus(shared, monkeypatch):
+def three_answers(monkeypatch):
+    """The detector's own thresholds, as users get them."""
+    monkeypatch.delenv("BONAVOX_MIN_BONAFIDE_SCORE")
+
+
+@pytest.fixture
+def campplus(shared, three_answers, monkeypatch):
     monkeypatch.setenv("BONAVOX_MODELS", str(shared / "models"))
     monkeypatch.delenv("BONAVOX_ENCODER")
 

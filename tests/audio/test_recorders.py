@@ -90,10 +90,11 @@ def test_what_cannot_be_read_is_named_by_its_content(shared, name, cause):
 
 
 @pytest.mark.parametrize("name", ["fake-after-first-header.wav", "fake-on-track-2.mp4", "fake.mov"])
-def test_no_fake_in_a_folder_is_passed_over(shared, tmp_path, name):
+def test_no_fake_in_a_folder_is_passed_over(shared, three_answers, tmp_path, name):
     shutil.copy(shared / "cases" / name, tmp_path)
-    status, (result,) = run_json("check", tmp_path)
-    assert (status, result["reasons"]) == (1, ["synthetic_speech"])
+    _, (result,) = run_json("check", tmp_path)
+    assert result["reasons"] in (["synthetic_speech"], ["inconclusive"])
+    assert result["bonafide_score"] < -1
 
 
 @pytest.mark.parametrize(

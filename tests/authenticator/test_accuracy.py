@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bonavox import Authenticator
+from bonavox import Authenticator, check
 from bonavox.audio import Recording
-from support import audio, rows
+from support import audio, rows, silence, voice
 
 channels = pytest.importorskip("bonavox.lab.data.channels", exc_type=ModuleNotFoundError)
 
@@ -46,3 +46,18 @@ def test_accuracy_against_clean_enrollments_does_not_fall(shared, campplus, chan
     fewest_owners, most_clones = BOUNDS[channel]
     assert sum(owners) >= fewest_owners
     assert sum(clones) <= most_clones
+
+
+@pytest.mark.parametrize("name", ["gsm.wav", "g723.wav", "noise-rnnoise.wav"])
+def test_a_codec_or_a_noise_suppressor_is_not_taken_for_synthesis(shared, reader, name):
+    assert reader.verify("1089", shared / "cases" / name).decision in ("accept", "retry")
+
+
+def test_a_clone_does_not_pass_by_a_change_of_speed(shared, three_answers):
+    assert not check(shared / "cases/clone-slower.flac")
+
+
+@pytest.mark.parametrize("name", ["owner-3", "stranger-2", "fake"])
+def test_a_moment_of_leading_silence_hardly_moves_the_score(three_answers, name):
+    delayed = (np.concatenate([silence(ms / 1000), voice(name)]) for ms in (0, 5, 13, 200))
+    assert np.ptp([check(audio(samples)).bonafide_score for samples in delayed]) < 1

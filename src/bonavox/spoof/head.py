@@ -43,15 +43,17 @@ class Head(BaseModel):
     def score(self, vectors: Floats) -> float:
         """[windows, values] to the lower of the whole's score and the worst stretch's.
 
-        With a calibration, a stretch counts only where it is evidence of synthesis. Otherwise a
-        recording would grow more inconclusive with its length.
+        With a calibration, a stretch counts only from half of the evidence that means synthesis.
+        Otherwise every long recording would be inconclusive.
         """
         raw = self.window_scores(vectors)
         whole, worst = self.calibrated(
             np.array([raw.mean(), self.stretch_scores(raw).min()]), vectors
         )
-        if self.calibration and worst >= self.calibration.synthetic_bar(self._conditions(vectors)):
-            return float(whole)
+        if self.calibration:
+            doubtful_below = self.calibration.synthetic_bar(self._conditions(vectors)) / 2
+            if worst >= doubtful_below:
+                return float(whole)
         return float(min(whole, worst))
 
     def calibrated(self, raw: Floats | float, vectors: Floats) -> Floats:
