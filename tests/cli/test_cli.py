@@ -23,8 +23,8 @@ def test_the_demo_runs_offline_without_pytorch_and_leaves_the_store_alone(home, 
         [sys.executable, "-c", program, "demo"], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    verdicts = [line.split()[0] for line in done.stdout.splitlines() if line[:6].isupper()]
-    assert verdicts == ["ACCEPT", "REJECT", "REJECT", "REJECT"]
+    verdicts = [line.split()[0] for line in done.stdout.splitlines() if line[:5].isupper()]
+    assert verdicts == ["ACCEPT", "REJECT", "REJECT", "REJECT", "RETRY"]
     assert list(tmp_path.iterdir()) == []
 
 

@@ -13,10 +13,11 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 ENROLLMENT = [SAMPLES / f"owner-{number}.flac" for number in (1, 2)]
 _NAME = "reader"
 _SCENES = (
-    ("The owner says something new", "owner-3.flac", Decision.ACCEPT),
+    ("The owner says something new", "owner-6.flac", Decision.ACCEPT),
     ("A stranger", "neighbour-1.flac", Decision.REJECT),
     ("A synthetic copy of the owner's voice", "fake.flac", Decision.REJECT),
-    ("The owner's accepted recording, sent again", "owner-3.flac", Decision.REJECT),
+    ("The owner's accepted recording, sent again", "owner-6.flac", Decision.REJECT),
+    ("The owner again, in speech that could be either", "owner-3.flac", Decision.RETRY),
 )
 
 

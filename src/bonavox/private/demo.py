@@ -69,7 +69,7 @@ def _voices(settings: Settings) -> Iterator[Showing]:
         return found
 
     owner = vector(*ENROLLMENT, enrolling=True)
-    neighbour, probe = vector(SAMPLES / "neighbour-1.flac"), vector(SAMPLES / "owner-3.flac")
+    neighbour, probe = vector(SAMPLES / "neighbour-1.flac"), vector(SAMPLES / "owner-6.flac")
     with Authenticator(settings) as auth:
         accounts = PrivateAccounts(auth)
         device = Device.begin(accounts, "owner", model, owner)
