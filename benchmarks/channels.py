@@ -38,7 +38,7 @@ class AtEveryRate(Examiner):
 
 
 examiner = AtEveryRate(SETTINGS)
-RATES = (0.01, 0.02, USUAL, 0.1, 0.2) if examiner.detector.head.calibration else (USUAL,)
+RATES = (0.02, 0.035, USUAL, 0.15, 0.3) if examiner.detector.head.calibration else (USUAL,)
 
 
 def at(rate, evidence):
