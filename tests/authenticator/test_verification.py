@@ -28,8 +28,8 @@ DISGUISES = {
 }
 
 
-def test_the_owner_is_accepted(auth):
-    result = auth.verify("owner", sample("owner-3"))
+def test_the_owner_is_accepted(three_answers, auth):
+    result = auth.verify("owner", sample("owner-6"))
     assert result
     assert min(result.speaker_score, result.bonafide_score, result.score) > 0
     assert not result.challenged

@@ -75,7 +75,7 @@ def plug_in(folder, body, *, length="time", outputs=1, **head):
 PEAK = "peak = ReduceMax<axes = [1]>(x)"
 
 
-def test_another_detector_can_be_plugged_in(tmp_path):
+def test_another_detector_can_be_plugged_in(three_answers, tmp_path):
     assert check(sample("fake"), settings=plug_in(tmp_path, f"{PEAK} y = Exp(peak)"))
     assert not check(sample("owner-1"), settings=plug_in(tmp_path, f"{PEAK} y = Neg(peak)"))
 
