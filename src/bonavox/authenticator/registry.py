@@ -217,9 +217,16 @@ class Registry:
     def describe(self, record: SpeakerRecord, last_accepted_at: float | None = None) -> Speaker:
         progress = self.enrollment(record.name, record)
         return Speaker(
-            *(record.name, progress.speech_seconds, progress.seconds_needed),
-            *(is_locked(record, self.clock()), record.encoder_version, record.last_used_at),
-            *(record.consent, record.consent_at, record.private, last_accepted_at),
+            name=record.name,
+            speech_seconds=progress.speech_seconds,
+            seconds_needed=progress.seconds_needed,
+            locked=is_locked(record, self.clock()),
+            encoder=record.encoder_version,
+            last_used_at=record.last_used_at,
+            consent=record.consent,
+            consent_at=record.consent_at,
+            private=record.private,
+            last_accepted_at=last_accepted_at,
         )
 
 
