@@ -24,7 +24,8 @@ class Spectrogram:
 def overview(samples: Floats) -> Spectrogram:
     levels = spectrogram_levels(samples)
     encoded = base64.b64encode(levels.tobytes()).decode()
-    return Spectrogram(len(samples) / SAMPLE_RATE, SAMPLE_RATE / 2, *levels.shape, encoded)
+    columns, rows = levels.shape
+    return Spectrogram(len(samples) / SAMPLE_RATE, SAMPLE_RATE / 2, columns, rows, encoded)
 
 
 def spectrogram_levels(samples: Floats) -> Integers:
