@@ -91,7 +91,7 @@ def _library(name: str, version: int) -> ctypes.CDLL:
         return ctypes.CDLL(f"lib{name}.so.{version}")
     except OSError:
         raise InputError(
-            f"This codec needs the system library lib{name}; docs/development.md lists the packages."
+            f"This codec needs the system library lib{name}. See docs/development.md."
         ) from None
 
 

@@ -10,8 +10,8 @@ from scipy import optimize, special
 from bonavox._common.arrays import Flags, Floats, Integers
 from bonavox.audio import SAMPLE_RATE
 from bonavox.lab.training.recipe import RecipeSettings
-from bonavox.lab.training.synthesis.held_out import WINDOW_FRAMES, BranchScores, HeldOut
 from bonavox.lab.training.synthesis.branch import FRAME_SAMPLES, Branch
+from bonavox.lab.training.synthesis.held_out import WINDOW_FRAMES, BranchScores, HeldOut
 from bonavox.spoof.calibration import Calibration, conditions
 from bonavox.spoof.head import Head
 from bonavox.statistics.logistic import fit_logistic

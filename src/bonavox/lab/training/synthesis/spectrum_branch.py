@@ -100,7 +100,7 @@ class SpectrumBranch(Branch):
 
     def evidence(self, inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, enabled=False):
-            low, high = self.planes(inputs).split(_BINS // 2, 3)
+            low, high = self.planes(inputs).chunk(2, 3)
         hidden = self.entry(torch.cat([self.low_band(low), self.high_band(high)], 3))
         hidden = self.body(hidden + self.band_bias.to(hidden.dtype))
         joined: Tensor = self.join_bands(hidden.permute(0, 2, 3, 1).flatten(2))
