@@ -9,17 +9,20 @@ from common import arguments, cpu_ms, grouped, load, manifest, rows, share, spee
 
 from bonavox import Authenticator, Settings
 from bonavox._common.encoders import LATEST
-from bonavox.audio import SAMPLE_RATE, Recording, find_speech, measure_quality
+from bonavox.audio import SAMPLE_RATE, find_speech, measure_quality
 from bonavox.audio.background import background
 from bonavox.authenticator.demo import throwaway_settings
-from bonavox.evidence.examiner import Examiner, fingerprint_speech
+from bonavox.evidence.examiner import fingerprint_speech
 from bonavox.evidence.records import Voice
 from bonavox.features.copies import REUSE_STRENGTH, copy_strength
 from bonavox.features.fingerprint import Fingerprint
 from bonavox.lab.data import conversations
 from bonavox.lab.data.codecs import MU_LAW, mp3, opus
 from bonavox.lab.data.manifests import read_manifest
+from bonavox.lab.data.speech import read_clip
 from bonavox.policy.turns import holds_several
+from bonavox.speaker.recogniser import load_recogniser
+from bonavox.speaker.turns import find_split
 
 RAW = f"-t raw -r {SAMPLE_RATE} -c 1 -e float -b 32 -"
 
@@ -141,33 +144,32 @@ def cost(given):
         )
 
 
-def several(examiner, samples, *, thorough):
+def several(given, samples, *, thorough):
     """By encoder, whether the speech is taken for several speakers."""
     speech, verdicts = find_speech(samples), {}
     speech = speech.without(background(speech))
-    for name, version in LATEST.items():
-        split = examiner.split(
-            examiner.recogniser_for(version),
-            Recording((samples,)),
-            speech,
-            narrowband=measure_quality(speech).narrowband,
-            thorough=thorough,
-        )
-        verdicts[name] = holds_several(Voice(version, {}, None, split, thorough))
+    narrowband = measure_quality(speech).narrowband
+    for name in given.encoders:
+        encoder = load_recogniser(LATEST[name], Settings().models).encoder
+        steps = encoder.encode(speech.samples).steps
+        split = find_split(encoder, speech.samples, steps, narrowband=narrowband, thorough=thorough)
+        verdicts[name] = holds_several(Voice(encoder.version, {}, None, split, thorough))
     return verdicts
 
 
 def two_speakers(given):
     """Simulated calls, and single speakers with 8 s or more, as enrollment judges them."""
-    examiner, rng = Examiner(Settings()), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for corpus, count in (("speakers-test", 72), ("voices-test", 108)):
         clips = read_manifest(given.shared / "corpora" / f"{corpus}.tsv")
         clips = [clip for clip in clips if clip.corpus not in ("fsdd", "an4")]
-        people = conversations.talkers(clips, given.root, 14)
+        people = conversations.talkers(
+            clips, lambda clip: find_speech(read_clip(clip, given.root)).samples, 14
+        )
         talkative = [person for person in people if len(person.speech) >= 8 * SAMPLE_RATE]
-        made = conversations.monologues(talkative, rng) + conversations.calls(people, count, rng)
-        judged = [(one, several(examiner, one.samples, thorough=True)) for one in made]
-        for name in LATEST:
+        made = [*conversations.monologues(talkative, rng), *conversations.calls(people, count, rng)]
+        judged = [(one, several(given, one.samples, thorough=True)) for one in made]
+        for name in given.encoders:
             title = f"{corpus}, {name}"
             share(f"{title}, single speakers refused", [v[name] for m, v in judged if not m.turn])
             missed = [(one, not verdicts[name]) for one, verdicts in judged if one.turn]
@@ -180,7 +182,7 @@ def two_speakers(given):
 
 def probes(given):
     """Owners' probes, and two readers' sentences joined, as verification judges them."""
-    examiner, rng = Examiner(Settings()), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     trials = rows(given.shared / "corpora/protocols/voices-test-trials.tsv")
     owners = [
         load({"file": given.root / row["path"]}) for row in trials if row["label"] == "target"
@@ -196,10 +198,14 @@ def probes(given):
         if pair[0]["speaker"] != pair[1]["speaker"]
     ]
     for title, recordings in kinds.items():
-        verdicts = [several(examiner, samples, thorough=False) for samples in recordings]
-        for name in LATEST:
+        verdicts = [several(given, samples, thorough=False) for samples in recordings]
+        for name in given.encoders:
             share(f"{title}, {name}, taken for several", [one[name] for one in verdicts])
 
 
 if __name__ == "__main__":
-    arguments(__doc__, reuse, fresh, replays, cost, two_speakers, probes)
+    arguments(
+        __doc__,
+        *(reuse, fresh, replays, cost, two_speakers, probes),
+        encoders={"nargs": "+", "choices": LATEST, "default": list(LATEST)},
+    )

@@ -13,6 +13,7 @@ from hypothesis import settings as hypothesis_settings
 
 from bonavox import Authenticator, Settings
 from bonavox._common.networks import Network
+from bonavox.speaker.encoder import Encoder
 from bonavox.store.backup import back_up, restore
 from servers import running_postgres
 from support import CALLER_ENROLLMENT, SHARED, rows, sample
@@ -73,8 +74,17 @@ def _networks_run_once():
             known[key] = run(network, inputs)
         return known[key].copy()
 
+    encode = Encoder.encode
+
+    def encode_once(encoder, samples):
+        known, key = outputs.setdefault(encoder, {}), sha256(samples.tobytes()).digest()
+        if key not in known:
+            known[key] = encode(encoder, samples)
+        return known[key]
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Network, "__call__", run_once)
+        patch.setattr(Encoder, "encode", encode_once)
         yield
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bonavox._common.hub import HubFile
+from bonavox._common.inner_outputs import Layer
 
 EncoderName = Literal["campplus", "builtin"]
 
@@ -11,10 +12,11 @@ EncoderName = Literal["campplus", "builtin"]
 @dataclass(frozen=True)
 class EncoderModel:
     name: EncoderName
+    frame_layers: tuple[Layer, ...]
+    """The layers that its turn model reads. Each gives [1, size, frames], with frames of 20 ms.
+    Without any, the latest encoder of its name tells speakers apart for it."""
     download: HubFile | None = None
     """None if the network ships in `weights/`, named for its version."""
-    finds_turns: bool = False
-    """Whether a model of changes of speaker was fitted for it."""
 
 
 CAMPPLUS = HubFile(
@@ -25,13 +27,11 @@ CAMPPLUS = HubFile(
 )
 # By version, oldest first. New weights need a new one, since their voiceprints cannot be compared.
 ENCODERS = {
-    "campplus-1": EncoderModel("campplus", CAMPPLUS, finds_turns=True),
-    "builtin-1": EncoderModel("builtin", finds_turns=True),
-    "builtin-2": EncoderModel("builtin"),
+    "campplus-1": EncoderModel("campplus", (Layer("Relu"), Layer("Relu", 50)), CAMPPLUS),
+    "builtin-1": EncoderModel("builtin", ()),
+    "builtin-2": EncoderModel("builtin", (Layer("Relu", 2),)),
 }
 LATEST = {model.name: version for version, model in ENCODERS.items()}
-# It takes a fifth of CAM++'s time, and finds turns for any encoder that has no model of them.
-QUICK_ENCODER = "builtin-1"
 
 
 def encoder_name(version: str) -> str:

@@ -4,10 +4,12 @@ import copy
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
+
+import numpy as np
 
 from bonavox._common.arrays import Floats
-from bonavox._common.encoders import ENCODERS, LATEST, QUICK_ENCODER
+from bonavox._common.encoders import LATEST
 from bonavox._common.parallel import one_blas_thread
 from bonavox.audio import SAMPLE_RATE, Audio, Recording, Speech, find_speech, measure_quality
 from bonavox.audio.background import background, foreground_sides
@@ -19,8 +21,9 @@ from bonavox.evidence.loops import looped
 from bonavox.evidence.records import MIN_SPEECH_SECONDS, Evidence, Genuineness, Voice
 from bonavox.features.fingerprint import Fingerprint
 from bonavox.settings import Settings
+from bonavox.speaker.encoder import Encoder
 from bonavox.speaker.recogniser import Recogniser, load_recogniser
-from bonavox.speaker.turns import Split, find_split
+from bonavox.speaker.turns import find_split
 from bonavox.spoof.detector import (
     REPLAY_DETECTOR,
     SYNTHESIS_DETECTOR,
@@ -34,8 +37,6 @@ _log = logging.getLogger(__name__)
 MAX_VOICE_SECONDS = 30 * 60
 # The networks need this much; the policy asks for more.
 _MIN_MODEL_SECONDS = 0.25
-# This share of single speakers, the most doubtful, also get the better encoder's search for turns.
-_SECOND_LOOK_SHARE = 0.15
 
 
 def fingerprint_speech(samples: Floats, speech: Speech) -> Fingerprint:
@@ -124,18 +125,17 @@ class Examiner:
                 return Evidence(measure_quality(speech))
             quality = measure_quality(speech)
             narrowband, recognisers = quality.narrowband, list(map(self.recogniser_for, versions))
-            voice = Voice(
-                recognisers[0].version,
-                {
-                    version: encoder.voiceprint(speech.samples, narrowband=narrowband)
-                    for version, encoder in {r.version: r.encoder for r in recognisers}.items()
-                },
-                fingerprint,
-                self.split(
-                    recognisers[0], recording, speech, narrowband=narrowband, thorough=thorough
-                ),
-                thorough,
-            )
+            splitting = recognisers[0].turn_encoder
+            encoding = splitting.encode(speech.samples)
+            voiceprints = {
+                version: encoding.voiceprint(narrowband=narrowband)
+                if version == splitting.version
+                else encoder.voiceprint(speech.samples, narrowband=narrowband)
+                for version, encoder in {r.version: r.encoder for r in recognisers}.items()
+            }
+            said, steps = _side_after_side(recording, splitting) or (speech.samples, encoding.steps)
+            split = find_split(splitting, said, steps, narrowband=narrowband, thorough=thorough)
+            voice = Voice(recognisers[0].version, voiceprints, fingerprint, split, thorough)
             found = self._genuineness(speech, looks) if genuineness else None
             return Evidence(quality, found, voice, words)
 
@@ -144,9 +144,12 @@ class Examiner:
 
     def examine_genuineness(self, samples: Floats) -> Evidence:
         with one_blas_thread():
-            speech = find_speech(samples)
-            enough = speech.seconds >= _MIN_MODEL_SECONDS
-            return Evidence(measure_quality(speech), self._genuineness(speech) if enough else None)
+            return self.examine_speech(find_speech(samples))
+
+    def examine_speech(self, speech: Speech) -> Evidence:
+        """Gather only the quality and genuineness of speech."""
+        enough = speech.seconds >= _MIN_MODEL_SECONDS
+        return Evidence(measure_quality(speech), self._genuineness(speech) if enough else None)
 
     def _genuineness(self, speech: Speech, looks: int = 1) -> Genuineness:
         rate, threshold = self.settings.spoof_accept_rate / looks, self.settings.min_bonafide_score
@@ -158,25 +161,12 @@ class Examiner:
             return None
         return load_detector(REPLAY_DETECTOR).examine(speech, self.settings.spoof_accept_rate)
 
-    def split(
-        self,
-        recogniser: Recogniser,
-        recording: Recording,
-        mixed: Speech,
-        *,
-        narrowband: bool,
-        thorough: bool,
-    ) -> Split:
-        """Measure how far the speech falls into two voices, with the quick encoder if it can."""
-        # Two people who talk at once blend into one voice in the mix, but not on their own sides.
-        sides = foreground_sides(recording.separate_sides())
-        spoken = [side.samples for side in sides if side.seconds >= MIN_SPEECH_SECONDS]
-        look = partial(find_split, spoken if spoken[1:] else [mixed.samples], narrowband=narrowband)
-        has_better = (
-            recogniser.version != QUICK_ENCODER and ENCODERS[recogniser.version].finds_turns
-        )
-        if not (thorough and has_better):
-            quick = look(self.recogniser_for(QUICK_ENCODER).encoder)
-            if not (has_better and quick.share < _SECOND_LOOK_SHARE):
-                return quick
-        return look(recogniser.encoder)
+
+def _side_after_side(recording: Recording, encoder: Encoder) -> tuple[Floats, Floats] | None:
+    """Join and encode a call's sides, if several speak. In the mix, they may blend into one."""
+    sides = foreground_sides(recording.separate_sides())
+    spoken = [side.samples for side in sides if side.seconds >= MIN_SPEECH_SECONDS]
+    if len(spoken) < 2:
+        return None
+    joined = np.concatenate(spoken)
+    return joined, encoder.encode(joined).steps

@@ -8,15 +8,16 @@ from operator import add
 import numpy as np
 
 from bonavox._common.arrays import Floats, Seconds
-from bonavox.audio import SAMPLE_RATE, Quality, Recording, Speech, measure_quality
+from bonavox.audio import SAMPLE_RATE, Quality, Speech, measure_quality
 from bonavox.audio.background import background
 from bonavox.audio.silero import CHUNK_SAMPLES
 from bonavox.evidence.examiner import Examiner
 from bonavox.evidence.loops import looped
 from bonavox.evidence.records import Evidence, Genuineness, Voice
 from bonavox.features.fingerprint import Fingerprint
+from bonavox.speaker.encoder import Encoder, Encoding
 from bonavox.speaker.recogniser import Recogniser
-from bonavox.speaker.turns import Split
+from bonavox.speaker.turns import Split, find_split
 from bonavox.speaker.voiceprint import Voiceprint
 from bonavox.spoof.detector import REPLAY_DETECTOR, Detector, Finding, load_detector
 
@@ -30,7 +31,7 @@ class Window:
 
     def __init__(self, speech: Speech) -> None:
         self.speech = speech.without(background(speech))
-        self._voiceprints: dict[str, Voiceprint] = {}
+        self._encodings: dict[str, Encoding] = {}
         self._vectors: dict[Detector, Floats] = {}
 
     @cached_property
@@ -49,12 +50,13 @@ class Window:
         copied = looped(pauseless, self._pauseless_fingerprint)
         return self.speech.seconds * (1 - float(copied.mean()))
 
+    def encoding(self, encoder: Encoder) -> Encoding:
+        if encoder.version not in self._encodings:
+            self._encodings[encoder.version] = encoder.encode(self.speech.samples)
+        return self._encodings[encoder.version]
+
     def voiceprint(self, recogniser: Recogniser) -> Voiceprint:
-        if recogniser.version not in self._voiceprints:
-            self._voiceprints[recogniser.version] = recogniser.encoder.voiceprint(
-                self.speech.samples, narrowband=self.quality.narrowband
-            )
-        return self._voiceprints[recogniser.version]
+        return self.encoding(recogniser.encoder).voiceprint(narrowband=self.quality.narrowband)
 
     def vectors(self, detector: Detector) -> Floats:
         if detector not in self._vectors:
@@ -102,17 +104,11 @@ class WindowExaminer:
         return Genuineness(synthesis, _judge(load_detector(REPLAY_DETECTOR), windows, rate))
 
     def split(self, windows: Windows, *, thorough: bool) -> Split:
-        speech = Speech(
-            np.concatenate([window.speech.samples for window in windows]),
-            np.concatenate([window.speech.chunks for window in windows]),
-        )
-        return self.examiner.split(
-            self.recogniser,
-            Recording((speech.samples,)),
-            speech,
-            narrowband=quality_of(windows).narrowband,
-            thorough=thorough,
-        )
+        encoder, narrowband = self.recogniser.turn_encoder, quality_of(windows).narrowband
+        samples = np.concatenate([window.speech.samples for window in windows])
+        # The steps of windows that were encoded apart would differ, even for one speaker.
+        heard = encoder.encode(samples) if windows[1:] else windows[0].encoding(encoder)
+        return find_split(encoder, samples, heard.steps, narrowband=narrowband, thorough=thorough)
 
 
 def voiceprint_of(windows: Windows, recogniser: Recogniser) -> Voiceprint:

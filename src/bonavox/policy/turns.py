@@ -4,13 +4,14 @@ Each limit is the share of single speakers that is given up, so it holds for any
 """
 
 from bonavox.evidence.records import Voice
-from bonavox.speaker.turns import LONG_PHRASES
+from bonavox.speaker.turns import LONG_SECONDS
 
 # A second voice in a probe only weakens its match. In a voiceprint, it lets that person in.
-_REFUSED, _LONG_KEPT_SPEECH_REFUSED = 0.005, 0.018
+_SHORT_REFUSED, _LONG_REFUSED, _LONG_KEPT_REFUSED = 0.005, 0.01, 0.018
 
 
 def holds_several(voice: Voice) -> bool:
     # An enrollment needs several short clips, and would fail with any one of them.
-    strict = voice.thorough and voice.split.phrases >= LONG_PHRASES
-    return voice.split.share < (_LONG_KEPT_SPEECH_REFUSED if strict else _REFUSED)
+    if voice.split.seconds < LONG_SECONDS:
+        return voice.split.share < _SHORT_REFUSED
+    return voice.split.share < (_LONG_KEPT_REFUSED if voice.thorough else _LONG_REFUSED)

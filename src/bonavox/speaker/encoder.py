@@ -1,15 +1,18 @@
 """The speaker encoders: finding them, checking them and running them."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from bonavox._common.arrays import Floats, unit_length
+from bonavox._common.arrays import Floats, Seconds, unit_length
 from bonavox._common.encoders import CAMPPLUS, ENCODERS, LATEST, encoder_name
 from bonavox._common.networks import WEIGHTS, Network
 from bonavox.audio import SAMPLE_RATE
+from bonavox.audio.silero import CHUNK_SAMPLES
 from bonavox.errors import HubUnreachableError, ModelError
 from bonavox.features.filterbank import kaldi_fbank
 from bonavox.features.framing import windows
@@ -17,27 +20,75 @@ from bonavox.speaker.voiceprint import Voiceprint
 
 _log = logging.getLogger(__name__)
 
+STEP_CHUNKS = 3
+STEP_SAMPLES = STEP_CHUNKS * CHUNK_SAMPLES
+_FRAME_SAMPLES, _FIRST_FRAME_CENTRE = 320, 200
 _WINDOW_SAMPLES = 10 * SAMPLE_RATE
 _MIN_CHECK_COSINE = 0.999
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What one pass of an encoder finds in speech."""
+
+    embedding: Floats = field(repr=False)
+    """Of length one. For long speech, it is the mean over windows."""
+    steps: Floats = field(repr=False)
+    """[steps, size]: the mean values of its frame layers in each 96 ms, in half precision."""
+    seconds: Seconds
+
+    def voiceprint(self, *, narrowband: bool) -> Voiceprint:
+        return Voiceprint(self.embedding, self.seconds, float(narrowband))
 
 
 class Encoder:
     def __init__(self, version: str, path: Path) -> None:
         self.name, self.version = encoder_name(version), version
-        self._network = Network(path)
+        # An encoder that is still in training has none.
+        self._layers = ENCODERS[version].frame_layers if version in ENCODERS else ()
+        self._network = Network(path, self._layers)
 
     def voiceprint(self, samples: Floats, *, narrowband: bool) -> Voiceprint:
         return Voiceprint(self.embed(samples), len(samples) / SAMPLE_RATE, float(narrowband))
 
     def embed(self, samples: Floats) -> Floats:
         """A unit-length embedding of 16 kHz speech; for long speech, the mean over windows."""
-        total: Floats = np.zeros(1, np.float32)
-        for window in windows(len(samples), _WINDOW_SAMPLES, _WINDOW_SAMPLES):
-            bank = kaldi_fbank(samples[window], SAMPLE_RATE)
-            inputs = {"x": bank - bank.mean(axis=0), "fbank": bank}
-            wanted = {name: inputs.get(name, bank) for name in self._network.inputs}
-            total = total + unit_length(self._network(wanted))
-        return unit_length(total)
+        parts = windows(len(samples), _WINDOW_SAMPLES, _WINDOW_SAMPLES)
+        embeddings = [self._network(self._inputs(samples[part])) for part in parts]
+        return _mean_direction(embeddings)
+
+    def encode(self, samples: Floats) -> Encoding:
+        """Embed 16 kHz speech, and keep what tells its speakers apart."""
+        if not self._layers:
+            return Encoding(self.embed(samples), np.zeros((0, 0)), len(samples) / SAMPLE_RATE)
+        embeddings, counts = [], np.zeros(-(-len(samples) // STEP_SAMPLES), np.float32)
+        steps: Floats = np.zeros((0, 0), np.float16)
+        for part in windows(len(samples), _WINDOW_SAMPLES, _WINDOW_SAMPLES):
+            embedding, frames = self._run(samples[part])
+            embeddings.append(embedding)
+            if not steps.size:
+                steps = np.zeros((len(counts), frames.shape[1]), np.float16)
+            centres = part.start + _FIRST_FRAME_CENTRE + _FRAME_SAMPLES * np.arange(len(frames))
+            at, firsts, added = np.unique(
+                centres // STEP_SAMPLES, return_index=True, return_counts=True
+            )
+            # Windows overlap, so a step may have frames from the one before.
+            sums = np.add.reduceat(frames, firsts) + steps[at] * counts[at, None]
+            counts[at] += added
+            steps[at] = sums / counts[at, None]
+        steps = steps[: np.flatnonzero(counts)[-1] + 1]
+        return Encoding(_mean_direction(embeddings), steps, len(samples) / SAMPLE_RATE)
+
+    def _run(self, samples: Floats) -> tuple[Floats, Floats]:
+        """The embedding, and the frame layers as [frames, size]."""
+        inputs = {name: values[None] for name, values in self._inputs(samples).items()}
+        embedding, *layers = self._network.run(inputs)
+        return embedding[0], np.hstack([layer[0].T for layer in layers])
+
+    def _inputs(self, samples: Floats) -> dict[str, Floats]:
+        bank = kaldi_fbank(samples, SAMPLE_RATE)
+        inputs = {"x": bank - bank.mean(axis=0), "fbank": bank}
+        return {name: inputs.get(name, bank) for name in self._network.inputs}
 
     def check(self, known_embedding: Floats) -> None:
         embedding = self.embed(check_signal())
@@ -48,6 +99,10 @@ class Encoder:
                 f"{self._network.path} does not give the known embedding of a test signal. It is "
                 f"damaged or not the {self.name} encoder, or ONNX Runtime computes it wrongly."
             )
+
+
+def _mean_direction(embeddings: Sequence[Floats]) -> Floats:
+    return unit_length(unit_length(np.array(embeddings)).sum(axis=0))
 
 
 @cache

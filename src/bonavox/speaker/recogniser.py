@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from bonavox._common.encoders import ENCODERS, LATEST
 from bonavox._common.networks import WEIGHTS, check_shipped
 from bonavox.speaker.encoder import Encoder, find_encoder
 from bonavox.speaker.scoring import SpeakerScorer, TemplateSpace
@@ -21,6 +22,13 @@ class Recogniser:
     @property
     def version(self) -> str:
         return self.encoder.version
+
+    @property
+    def turn_encoder(self) -> Encoder:
+        """The encoder that tells the speakers of a recording apart."""
+        if (model := ENCODERS[self.version]).frame_layers:
+            return self.encoder
+        return load_recogniser(LATEST[model.name], None).encoder
 
 
 @cache

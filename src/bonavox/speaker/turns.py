@@ -1,28 +1,31 @@
-"""Notice that a recording holds more than one voice.
+"""Notice that speech holds more than one voice.
 
-Speech is cut into phrases of about a second, and each is embedded. Of the ways to split them into
-two groups, a logistic model picks the one most like two people, and scores it.
+The encoder's frame layers show the likeliest division between two people, at next to no cost. But
+those layers blend voices that are heard together. So the two groups are then embedded apart, and a
+logistic model scores how unlike they are.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bonavox._common.arrays import Floats, Integers, unit_length
+from bonavox._common.arrays import Floats, Integers, Seconds, unit_length
 from bonavox._common.networks import WEIGHTS, check_shipped
-from bonavox.audio.silero import CHUNK_SAMPLES
-from bonavox.speaker.encoder import Encoder
+from bonavox.audio import SAMPLE_RATE
+from bonavox.features.framing import even_parts
+from bonavox.speaker.encoder import STEP_SAMPLES, Encoder
+from bonavox.speaker.recogniser import load_scorer
+from bonavox.speaker.segmentation import MIN_SPEAKER_STEPS, bisect, describe_split
 
-MIN_PHRASES, LONG_PHRASES, _MAX_PHRASES = 3, 8, 60
-_SHORTEST_CHUNKS, _LONGEST_CHUNKS = 20, 44
-# More speech than the model was fitted on earns no further trust.
-_TRUSTED_PHRASES = 16
-TAIL_SHARE = 0.1
+STEP_SECONDS = STEP_SAMPLES / SAMPLE_RATE
+LONG_SECONDS = 7.5
+TAIL_SHARE, CLOSER_LOOK_SHARE = 0.1, 0.25
+# A group is embedded from at most ten pieces of a second, which is one window of the encoder.
+_PIECES, _PIECE_STEPS = 10, 10
+_BLOCK_STEPS = 4096
 
 
 @dataclass(frozen=True)
@@ -31,24 +34,30 @@ class Split:
 
     share: float = 1.0
     """Of recordings of one speaker and a like length, the share that split at least as clearly."""
-    phrases: int = 0
+    seconds: Seconds = 0
 
 
 @dataclass(frozen=True)
-class PhraseSpace:
+class StepSpace:
     centres: Floats
-    """[2, size]: the average phrase, wideband and on a telephone."""
+    """[2, size]: the average step, wideband and on a telephone."""
     projection: Floats
-    """It shrinks the directions in which one person's phrases differ."""
+    """It keeps the directions in which two people differ more than one person's sounds do."""
 
-    def directions(self, embeddings: Floats, *, narrowband: bool) -> Floats:
-        return unit_length((embeddings - self.centres[int(narrowband)]) @ self.projection)
+    def vectors(self, steps: Floats, *, narrowband: bool) -> Floats:
+        centre = self.centres[int(narrowband)]
+        blocks = even_parts(len(steps), _BLOCK_STEPS)
+        return unit_length(np.vstack([(steps[one] - centre) @ self.projection for one in blocks]))
 
 
 @dataclass(frozen=True)
-class TurnModel(PhraseSpace):
+class TurnModel(StepSpace):
+    hint_weights: Floats
+    """For `describe_split`, with a bias last."""
+    doubtful_from: Floats
+    """For short and long recordings of one speaker, the hint that `CLOSER_LOOK_SHARE` exceed."""
     weights: Floats
-    """For the columns of `split_features`."""
+    """For `Groups.contrast`, and last for the hint."""
     tails: Floats
     """[2, 2]: for short and long recordings of one speaker, the score that `TAIL_SHARE` of them
     exceed, and by how much on average."""
@@ -62,12 +71,10 @@ class TurnModel(PhraseSpace):
         arrays = {name: values.astype(np.float32) for name, values in vars(self).items()}
         np.savez(path, allow_pickle=False, **arrays)
 
-    def split(self, embeddings: Floats, *, narrowband: bool) -> Split:
-        """From the embeddings of at least `MIN_PHRASES` phrases, in order."""
-        features = split_features(self.directions(embeddings, narrowband=narrowband))
-        start, scale = self.tails[int(len(embeddings) >= LONG_PHRASES)]
-        log_share = np.log(TAIL_SHARE) - ((features @ self.weights).max() - start) / scale
-        return Split(float(np.exp(np.minimum(log_share, 0))), len(embeddings))
+    def share(self, contrast: Floats, hint: float, *, long: bool) -> float:
+        start, scale = self.tails[int(long)]
+        log_share = np.log(TAIL_SHARE) - (np.append(contrast, hint) @ self.weights - start) / scale
+        return float(np.exp(np.minimum(log_share, 0)))
 
 
 @cache
@@ -75,59 +82,90 @@ def load_turn_model(version: str) -> TurnModel:
     return TurnModel.load(check_shipped(WEIGHTS / f"{version}-turns.npz"))
 
 
-def find_split(sides: Sequence[Floats], encoder: Encoder, *, narrowband: bool) -> Split:
-    """In the speech of one recording, or of each side of a call. A long one is sampled evenly."""
-    parts = [side[part] for side in sides for part in phrases(side)]
-    if len(parts) < MIN_PHRASES:
-        return Split()
-    taken = np.linspace(0, len(parts) - 1, min(len(parts), _MAX_PHRASES)).round().astype(int)
-    embeddings = np.array([encoder.embed(parts[index]) for index in taken])
-    return load_turn_model(encoder.version).split(embeddings, narrowband=narrowband)
+@dataclass(frozen=True)
+class Groups:
+    """Embeds groups of the steps of one stretch of speech, each group once."""
+
+    encoder: Encoder
+    samples: Floats = field(repr=False)
+    narrowband: bool
+    _directions: dict[bytes, Floats] = field(default_factory=dict, repr=False)
+
+    def contrast(self, first: Integers, second: Integers) -> Floats:
+        """The cosine between the voices of two groups, and the log of its sampling variance."""
+        one, other = _sampled(first), _sampled(second)
+        cosine = self._direction(one) @ self._direction(other)
+        return np.array([cosine, np.log(1 / len(one) + 1 / len(other))])
+
+    def _direction(self, steps: Integers) -> Floats:
+        if (key := steps.tobytes()) not in self._directions:
+            places = (STEP_SAMPLES * steps[:, None] + np.arange(STEP_SAMPLES)).ravel()
+            said = self.samples[places[places < len(self.samples)]]
+            voiceprint = self.encoder.voiceprint(said, narrowband=self.narrowband)
+            space = load_scorer(self.encoder.version).space
+            self._directions[key] = space.directions([voiceprint])[0]
+        return self._directions[key]
 
 
-def phrases(samples: Floats) -> list[slice]:
-    """Cut speech into parts of about a second, at its quietest points, where turns change."""
-    count = len(samples) // CHUNK_SAMPLES
-    chunks = samples[: count * CHUNK_SAMPLES].reshape(count, CHUNK_SAMPLES)
-    powers = np.einsum("ij,ij->i", chunks, chunks)
-    around = powers[:-1] + powers[1:]
-    cuts = [0]
-    while count - cuts[-1] > _LONGEST_CHUNKS:
-        first = cuts[-1] + _SHORTEST_CHUNKS
-        last = min(cuts[-1] + _LONGEST_CHUNKS, count - _SHORTEST_CHUNKS)
-        cuts.append(first + int(around[first - 1 : last].argmin()))
-    return [slice(a * CHUNK_SAMPLES, b * CHUNK_SAMPLES) for a, b in pairwise([*cuts, count])]
+class Division(NamedTuple):
+    share: float
+    """As in `Split`."""
+    first: Integers
+    second: Integers
 
 
-def split_features(directions: Floats) -> Floats:
-    """[splits, 5], for each likely way to split the phrases into two groups.
+@dataclass(frozen=True)
+class Splitter:
+    """Divides any of the steps of one stretch of speech between two people."""
 
-    The columns are the cosine between the groups' means, the mean cosine of phrases across the
-    groups and within them, and the logs of the sampling variance and of the number of phrases.
-    """
-    count, cosines = len(directions), directions @ directions.T
-    first = _candidates(directions)
-    groups = np.stack([first, 1 - first])
-    sizes = groups.sum(axis=2)
-    sums, pairs = ((groups @ cosines) * groups).sum(axis=2) - sizes, sizes * (sizes - 1)
-    across = ((first @ cosines) * groups[1]).sum(axis=1) / sizes.prod(axis=0)
-    within = (sums / np.maximum(pairs, 1)).clip(min=0)
-    trusted = sizes * min(1, _TRUSTED_PHRASES / count)
-    squared_lengths = within + (1 - within) / np.maximum(trusted, 1)
-    return np.column_stack(
-        [
-            across / np.sqrt(squared_lengths.prod(axis=0)),
-            across,
-            sums.sum(axis=0) / pairs.sum(axis=0),
-            np.log((1 / trusted).sum(axis=0)),
-            np.log(trusted.sum(axis=0)),
-        ]
-    )
+    model: TurnModel
+    vectors: Floats = field(repr=False)
+    groups: Groups
+
+    @classmethod
+    def of(cls, encoder: Encoder, samples: Floats, steps: Floats, *, narrowband: bool) -> Self:
+        """`steps` are what the encoder gave for these samples."""
+        model = load_turn_model(encoder.version)
+        vectors = model.vectors(steps, narrowband=narrowband)
+        return cls(model, vectors, Groups(encoder, samples, narrowband))
+
+    def split(self, steps: Integers, *, thorough: bool = True) -> Division | None:
+        """Find the likeliest division of these steps, unless they are too few for two people."""
+        if len(steps) < 2 * MIN_SPEAKER_STEPS:
+            return None
+        flags = bisect(self.vectors[steps])
+        first, second = steps[~flags], steps[flags]
+        return Division(self.share(first, second, thorough=thorough), first, second)
+
+    def share(self, first: Integers, second: Integers, *, thorough: bool = True) -> float:
+        """Of single speakers, the share who seem as much like two people as these groups do.
+
+        Unless `thorough`, the encoder runs again only where its frame layers leave doubt.
+        """
+        steps, model = np.union1d(first, second), self.model
+        figures = describe_split(self.vectors[steps], np.isin(steps, second))
+        hint, long = float(np.append(figures, 1) @ model.hint_weights), is_long(len(steps))
+        if not thorough and hint < model.doubtful_from[int(long)]:
+            return 1.0
+        return model.share(self.groups.contrast(first, second), hint, long=long)
 
 
-def _candidates(directions: Floats) -> Integers:
-    """[splits, phrases], 1 for the first group: every cut along time and the two main axes."""
-    centred, times = directions - directions.mean(axis=0), np.arange(len(directions))
-    axes = np.linalg.eigh(centred @ centred.T)[1][:, -2:].T
-    ranks = np.vstack([axes.argsort().argsort(), times])
-    return (ranks[:, None] < times[1:, None]).reshape(-1, len(times)).astype(int)
+def find_split(
+    encoder: Encoder, samples: Floats, steps: Floats, *, narrowband: bool, thorough: bool
+) -> Split:
+    """Measure how far speech falls into two voices, given the `steps` of its encoding."""
+    splitter = Splitter.of(encoder, samples, steps, narrowband=narrowband)
+    division = splitter.split(np.arange(len(steps)), thorough=thorough)
+    return Split(division.share if division else 1.0, len(steps) * STEP_SECONDS)
+
+
+def is_long(steps: int) -> bool:
+    return steps * STEP_SECONDS >= LONG_SECONDS
+
+
+def _sampled(steps: Integers) -> Integers:
+    if len(steps) <= _PIECES * _PIECE_STEPS:
+        return steps
+    starts = np.linspace(0, len(steps) - _PIECE_STEPS, _PIECES).astype(int)
+    sampled: Integers = steps[(starts[:, None] + np.arange(_PIECE_STEPS)).ravel()]
+    return sampled

@@ -1,26 +1,25 @@
 """Simulate recordings of one person, and mono calls between two, from a corpus of sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
-from bonavox._common.arrays import Floats, Seconds
-from bonavox.audio import SAMPLE_RATE, find_speech
+from bonavox._common.arrays import Floats, Integers, Seconds
+from bonavox.audio import SAMPLE_RATE
+from bonavox.audio.silero import CHUNK_SAMPLES
 from bonavox.lab.data.acoustics import add_noise, at_speech_level, band_limit, coloured_noise
 from bonavox.lab.data.codecs import MU_LAW, Codec
 from bonavox.lab.data.manifests import Clip
-from bonavox.lab.data.speech import read_clip
-from bonavox.speaker.turns import phrases
 
 LINES = ("wideband", "landline", "mobile")
 _MOBILE_CODEC = Codec("libopus", "ogg", 8000, 10_000, hurried=True)
 _MAX_LEVEL_GAP_DB = 6
 TURN_SECONDS = (1, 1.5, 2, 4)
-_MIN_MONOLOGUE_SECONDS, _MIN_CALLER_SECONDS, _MAX_CALL_SECONDS = 2, 5, 16
+_MIN_MONOLOGUE_SECONDS = 2
+_SHORTEST_PHRASE_CHUNKS, _LONGEST_PHRASE_CHUNKS = 20, 44
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,17 @@ class Talker:
 @dataclass(frozen=True)
 class Simulated:
     samples: Floats
-    talker: Talker
-    """Who speaks first."""
+    speaking: Integers
+    """For each sample, the place of its speaker in `talkers`."""
+    talkers: tuple[Talker, ...]
     line: str
     turn: Seconds = 0
     """About how long a turn is, or 0 for one speaker."""
 
 
-def talkers(clips: Sequence[Clip], root: Path, seconds: Seconds) -> list[Talker]:
+def talkers(
+    clips: Sequence[Clip], speech_of: Callable[[Clip], Floats], seconds: Seconds
+) -> list[Talker]:
     """Up to that much speech from each session of each speaker."""
     sessions: dict[tuple[str, str], list[Clip]] = {}
     for clip in clips:
@@ -51,31 +53,39 @@ def talkers(clips: Sequence[Clip], root: Path, seconds: Seconds) -> list[Talker]
         speech = np.zeros(0, np.float32)
         for clip in own:
             if len(speech) < wanted:
-                speech = np.append(speech, find_speech(read_clip(clip, root)).samples)
+                speech = np.append(speech, speech_of(clip))
         # Common Voice's manifests give the language as the session.
         language = session if own[0].corpus.startswith("commonvoice") else ""
         found.append(Talker(speaker, f"{own[0].corpus}/{language}".rstrip("/"), speech[:wanted]))
     return found
 
 
-def monologues(people: Sequence[Talker], rng: Generator) -> list[Simulated]:
+def monologues(people: Sequence[Talker], rng: Generator) -> Iterator[Simulated]:
     """Each person alone, over the `LINES` in turn."""
     heard = (p for p in people if len(p.speech) >= _MIN_MONOLOGUE_SECONDS * SAMPLE_RATE)
-    return [
-        Simulated(through(line, p.speech, rng), p, line) for p, line in zip(heard, cycle(LINES))
-    ]
+    for person, line in zip(heard, cycle(LINES)):
+        samples = through(line, person.speech, rng)
+        yield Simulated(samples, np.zeros(len(samples), np.int8), (person,), line)
 
 
-def calls(people: Sequence[Talker], count: int, rng: Generator) -> list[Simulated]:
+def calls(
+    people: Sequence[Talker],
+    count: int,
+    rng: Generator,
+    *,
+    min_caller_seconds: Seconds = 5,
+    max_seconds: Seconds = 16,
+) -> Iterator[Simulated]:
     """Calls over each of the `LINES`, with each of the `TURN_SECONDS`."""
-    callers = [p for p in people if len(p.speech) >= _MIN_CALLER_SECONDS * SAMPLE_RATE]
-    made = []
+    callers = [p for p in people if len(p.speech) >= min_caller_seconds * SAMPLE_RATE]
     for (one, other), line, turn in zip(
         islice(_pairs(callers, rng), count), cycle(LINES), cycle(TURN_SECONDS)
     ):
-        said = conversation(one.speech, other.speech, turn, rng)[: _MAX_CALL_SECONDS * SAMPLE_RATE]
-        made.append(Simulated(through(line, said, rng), one, line, turn))
-    return made
+        said, speaking = conversation(one.speech, other.speech, turn, rng)
+        samples = through(line, said[: int(max_seconds * SAMPLE_RATE)], rng)
+        # A codec may add a few samples.
+        speaking = speaking.take(np.arange(len(samples)), mode="clip")
+        yield Simulated(samples, speaking, (one, other), line, turn)
 
 
 def _pairs(people: Sequence[Talker], rng: Generator) -> Iterator[tuple[Talker, Talker]]:
@@ -88,9 +98,12 @@ def _pairs(people: Sequence[Talker], rng: Generator) -> Iterator[tuple[Talker, T
         yield one, others[rng.integers(len(others))]
 
 
-def conversation(first: Floats, second: Floats, turn: Seconds, rng: Generator) -> Floats:
-    """Turns of about that length, until one side has no more to say.
+def conversation(
+    first: Floats, second: Floats, turn: Seconds, rng: Generator
+) -> tuple[Floats, Integers]:
+    """Join turns of about that length, until one side has no more to say.
 
+    The result is the samples, and for each 0 if the first person speaks and otherwise 1.
     In half of the calls a turn ends at a quiet point, and in the others in the middle of a word.
     """
     gain = 10 ** (rng.uniform(-_MAX_LEVEL_GAP_DB, _MAX_LEVEL_GAP_DB) / 20)
@@ -100,11 +113,26 @@ def conversation(first: Floats, second: Floats, turn: Seconds, rng: Generator) -
             break
         length = int(turn * rng.uniform(0.6, 1.4) * SAMPLE_RATE)
         if polite:
-            ends = np.array([part.stop for part in phrases(left[side])])
+            ends = _phrase_ends(left[side])
             length = int(ends[np.abs(ends - length).argmin()])
         said.append(left[side][:length])
         left[side] = left[side][length:]
-    return np.concatenate(said)
+    sides = np.arange(len(said)).astype(np.int8) % 2
+    return np.concatenate(said), np.repeat(sides, list(map(len, said)))
+
+
+def _phrase_ends(samples: Floats) -> Integers:
+    """The quietest points of speech, about a second apart, and its end."""
+    count = len(samples) // CHUNK_SAMPLES
+    chunks = samples[: count * CHUNK_SAMPLES].reshape(count, CHUNK_SAMPLES)
+    powers = np.einsum("ij,ij->i", chunks, chunks)
+    around, cuts = powers[:-1] + powers[1:], [0]
+    while count - cuts[-1] > _LONGEST_PHRASE_CHUNKS:
+        first = cuts[-1] + _SHORTEST_PHRASE_CHUNKS
+        last = min(cuts[-1] + _LONGEST_PHRASE_CHUNKS, count - _SHORTEST_PHRASE_CHUNKS)
+        cuts.append(first + int(around[first - 1 : last].argmin()))
+    ends: Integers = CHUNK_SAMPLES * np.array([*cuts[1:], count])
+    return ends
 
 
 def through(line: str, samples: Floats, rng: Generator) -> Floats:

@@ -1,57 +1,105 @@
-"""Fit a turn model to the embedded phrases of recordings of one and of two people."""
+"""Fit a turn model to encoded recordings of one and of two people."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 
-from bonavox._common.arrays import Floats, Seconds
-from bonavox.speaker.turns import (
-    LONG_PHRASES,
-    MIN_PHRASES,
-    TAIL_SHARE,
-    PhraseSpace,
-    TurnModel,
-    split_features,
-)
+from bonavox._common.arrays import Flags, Floats, Integers
+from bonavox.speaker.segmentation import MIN_SPEAKER_STEPS, bisect, describe_split
+from bonavox.speaker.turns import CLOSER_LOOK_SHARE, TAIL_SHARE, StepSpace, TurnModel, is_long
 from bonavox.statistics.logistic import fit_logistic
 
-# How far the covariance is pulled towards a sphere, since there are few phrases to a dimension.
-_WITHIN_SHRINKAGE = 0.6
-_EXCERPTS, _ROUNDS = 4, 5
-_FIRST_WEIGHTS = np.array([-20.0, 0, 0, -6, 0])
+_WINDOW_STEPS, _DIRECTIONS = 6, 160
+# How far a covariance is pulled towards its diagonal, since there are few speakers to a dimension.
+_SHRINKAGE = 0.3
+_EXCERPTS, _PENALTY = 4, 3e-3
 
 
 @dataclass(frozen=True)
 class Example:
-    embeddings: Floats
-    """[phrases, size]"""
-    group: str
-    line: str
-    turn: Seconds = 0
-    """The length of a turn, or 0 for one speaker."""
-    speaker: str = ""
-
-    @property
-    def narrowband(self) -> bool:
-        return self.line != "wideband"
+    steps: Floats
+    """[steps, size], as an encoder gives them."""
+    speaking: Integers
+    """For each step, 0 for the first speaker and 1 for the second."""
+    narrowband: bool
 
 
-def fit_turn_model(training: Sequence[Example], development: Sequence[Example]) -> TurnModel:
-    """The space comes from single training speakers, and the rest from development ones."""
-    space, rng = _fit_space(training), np.random.default_rng(0)
-    whole = [example for example in development if len(example.embeddings) >= MIN_PHRASES]
-    _, scores = _fit_weights(space, whole)
+@dataclass(frozen=True)
+class Divided:
+    """A recording's vectors, and their likeliest division."""
+
+    vectors: Floats
+    speaking: Integers
+    second: Flags
+
+    @classmethod
+    def of(cls, example: Example, space: StepSpace) -> "Divided":
+        vectors = space.vectors(example.steps, narrowband=example.narrowband)
+        return cls(vectors, example.speaking, bisect(vectors))
+
+
+def fit_space(examples: Sequence[Example]) -> StepSpace:
+    """Linear discriminant analysis of short windows, for speakers who share a recording or not."""
+    deviations, contrasts, means, narrow = [], [], [], []
+    for example in examples:
+        voices = list(_windows_by_speaker(example))
+        for windows in voices:
+            means.append(windows.mean(axis=0))
+            deviations.append((windows - means[-1]) * (1 - 1 / len(windows)) ** -0.5)
+            narrow.append(int(example.narrowband))
+        if len(voices) == 2:
+            contrasts.append((means[-1] - means[-2]) * 0.5**0.5)
+    centres = np.array([np.mean(means, axis=0, where=np.c_[narrow] == kind) for kind in (0, 1)])
+    between = (_scatter(np.array(contrasts)) + _scatter(np.array(means) - centres[narrow])) / 2
+    within = _scatter(np.concatenate(deviations))
+    variances = np.diag(within) + 0.1 * np.median(np.diag(within))
+    within = (1 - _SHRINKAGE) * within + _SHRINKAGE * np.diag(variances)
+    whitening = np.linalg.inv(np.linalg.cholesky(within))
+    ratios, axes = np.linalg.eigh(whitening @ between @ whitening.T)
+    ratios, axes = ratios[-_DIRECTIONS:].clip(min=0), axes[:, -_DIRECTIONS:]
+    projection = whitening.T @ axes * np.sqrt(ratios / (ratios + 1))
+    return StepSpace(centres.astype(np.float32), projection.astype(np.float32))
+
+
+def fit_turn_model(space: StepSpace, recordings: Sequence[Divided], contrasts: Floats) -> TurnModel:
+    """Fit the scores on speakers whom the space has not seen. Each recording has its contrast."""
+    everything = [*recordings, *_excerpts(recordings)]
+    figures = np.array([describe_split(one.vectors, one.second) for one in everything])
+    two = np.array([np.ptp(one.speaking) > 0 for one in everything])
+    long = np.array([is_long(len(one.vectors)) for one in everything])
+    hint_weights = _fit_weights(figures, two)
+    hints = figures @ hint_weights[:-1] + hint_weights[-1]
+    doubtful = [np.quantile(hints[~two & kind], 1 - CLOSER_LOOK_SHARE) for kind in (~long, long)]
+
+    whole = slice(len(recordings))
+    features, two, long = np.column_stack([contrasts, hints[whole]]), two[whole], long[whole]
+    weights = _fit_weights(features, two)[:-1]
+    scores = features @ weights
     # A corpus's id is not always one person, and one such id would set the strictest limits.
-    typical_call = np.median(scores[[example.turn > 0 for example in whole]])
-    whole = [e for e, score in zip(whole, scores, strict=True) if e.turn or score < typical_call]
-    examples = [*whole, *_excerpts(whole, rng), *_interruptions(whole, rng)]
-    weights, scores = _fit_weights(space, examples)
-    single = np.array([not example.turn for example in whole])
-    long = np.array([len(example.embeddings) >= LONG_PHRASES for example in whole])
-    tails = [_fit_tail(scores[: len(whole)][single & kind]) for kind in (~long, long)]
-    return TurnModel(space.centres, space.projection, weights, np.array(tails))
+    single = ~two & (scores < np.quantile(scores[two], 0.8))
+    tails = [_fit_tail(scores[single & kind]) for kind in (~long, long)]
+    fitted = hint_weights, np.array(doubtful), weights, np.array(tails)
+    return TurnModel(space.centres, space.projection, *fitted)
+
+
+def _windows_by_speaker(example: Example) -> Iterator[Floats]:
+    for speaker in np.unique(example.speaking):
+        own = example.steps[example.speaking == speaker].astype(np.float32)
+        if (count := len(own) // _WINDOW_STEPS) > 1:
+            yield own[: count * _WINDOW_STEPS].reshape(count, _WINDOW_STEPS, -1).mean(axis=1)
+
+
+def _scatter(rows: Floats) -> Floats:
+    scatter: Floats = (rows.T @ rows).astype(float) / len(rows)
+    return scatter
+
+
+def _fit_weights(features: Floats, two: Flags) -> Floats:
+    means, deviations = features.mean(axis=0), features.std(axis=0)
+    fitted = fit_logistic((features - means) / deviations, two, penalty=_PENALTY)
+    weights = fitted[:-1] / deviations
+    return np.append(weights, fitted[-1] - weights @ means)
 
 
 def _fit_tail(scores: Floats) -> tuple[float, float]:
@@ -60,49 +108,13 @@ def _fit_tail(scores: Floats) -> tuple[float, float]:
     return float(start), float(np.mean(scores[scores > start] - start))
 
 
-def _fit_weights(space: PhraseSpace, examples: Sequence[Example]) -> tuple[Floats, Floats]:
-    """The weights, and each example's score."""
-    splits = [
-        split_features(space.directions(e.embeddings, narrowband=e.narrowband)) for e in examples
-    ]
-    two, weights = np.array([example.turn > 0 for example in examples]), _FIRST_WEIGHTS
-    # Which split is best depends on the weights, so the two are found in turn.
-    for _ in range(_ROUNDS):
-        best = np.array([features[(features @ weights).argmax()] for features in splits])
-        weights = fit_logistic(best, two, penalty=1e-5)[:-1]
-    return weights, np.array([(features @ weights).max() for features in splits])
-
-
-def _fit_space(examples: Sequence[Example]) -> PhraseSpace:
-    means = np.array([example.embeddings.mean(axis=0) for example in examples])
-    narrow = np.array([example.narrowband for example in examples])
-    deviations = [e.embeddings - mean for e, mean in zip(examples, means, strict=True)]
-    variances, axes = np.linalg.eigh(np.cov(np.concatenate(deviations).T))
-    shrunk = (1 - _WITHIN_SHRINKAGE) * variances + _WITHIN_SHRINKAGE * variances.mean()
-    centres = np.array([means[~narrow].mean(axis=0), means[narrow].mean(axis=0)])
-    return PhraseSpace(centres, axes / np.sqrt(shrunk))
-
-
-def _excerpts(examples: Sequence[Example], rng: Generator) -> Iterator[Example]:
-    """Shorter recordings. That of a call is long enough to hold both speakers."""
-    for example in examples:
-        count, least = len(example.embeddings), MIN_PHRASES + round(1.5 * example.turn)
-        for _ in range(0 if count <= least else 1 if example.turn else _EXCERPTS):
-            length = rng.integers(least, count)
-            start = rng.integers(count - length + 1)
-            yield replace(example, embeddings=example.embeddings[start : start + length])
-
-
-def _interruptions(examples: Sequence[Example], rng: Generator) -> Iterator[Example]:
-    """One speaker and then another, who may say much less, as the calls' speakers never do."""
-    singles = [example for example in examples if not example.turn]
-    for one in singles:
-        others = [
-            other
-            for other in singles
-            if (other.group, other.line) == (one.group, one.line) and other.speaker != one.speaker
-        ]
-        if others:
-            added = others[rng.integers(len(others))].embeddings[: rng.integers(2, 7)]
-            both = np.concatenate([one.embeddings[: 2 * len(added) + 2], added])
-            yield replace(one, embeddings=both, turn=len(added))
+def _excerpts(recordings: Sequence[Divided]) -> Iterator[Divided]:
+    """Shorter recordings, as probes are. That of a call holds enough of both speakers."""
+    rng = np.random.default_rng(0)
+    for one in recordings:
+        count, speakers = len(one.vectors), np.ptp(one.speaking) + 1
+        for _ in range(_EXCERPTS if speakers > 1 else 1):
+            length = rng.integers(2 * MIN_SPEAKER_STEPS, count + 1)
+            part = slice(start := rng.integers(count - length + 1), start + length)
+            if np.bincount(one.speaking[part], minlength=speakers).min() >= MIN_SPEAKER_STEPS:
+                yield Divided(one.vectors[part], one.speaking[part], bisect(one.vectors[part]))
