@@ -17,6 +17,7 @@ from bonavox import Authenticator
 from bonavox.audio import Recording
 from bonavox.cli import app
 from bonavox.lab.data import codecs
+from conversations import write_archive
 from servers import command_process
 from support import (
     ANSWER,
@@ -52,6 +53,9 @@ PRINTED = {
     "/challenges": r'"prompt": ?"[a-z]+( [a-z]+){5}"',
     "bonavox evaluate scores.tsv": r"SPF-EER\D+0\.0",
     "suspect_stretches": r"\Acalls/2\.flac \[.+\]\n\Z",
+    "bonavox diarize": r"speaker2 <NA>",
+    "enroll --from": r"Speakers enrolled: 1\.",
+    "bonavox link": r"(?s)ada\.wav.*bob\.wav",
     "KeywordOwner": r"'monday': \['refund'\], 'tuesday': \['account number'\]",
     "bonavox private demo": r"(?s)(The server saw.*){4}",
     "cqcc(": r"\(\d+, 60\)",
@@ -85,6 +89,8 @@ def lay_out_files(folder, text, request):
         samples = np.concatenate([Recording.load(clip).mono() for clip in clips])
         (folder / name).write_bytes(codecs.WAV.encode(samples))
     (folder / "caller.pcm").write_bytes(pcm(Recording.load(CALLER_PROBE).mono()))
+    if "archive/" in text or "prompts/" in text:
+        write_archive(folder)
     if "people/" in text:
         write_people(folder / "people", {"a": "owner", "b": "neighbour"})
     write_rows(folder / "groups.tsv", ["speaker", "group"], "ax", "by")

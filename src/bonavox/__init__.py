@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from bonavox.audio import RawAudio
     from bonavox.authenticator import Authenticator
     from bonavox.results import Challenge, Decision, Defence, Enrollment, Reason, Result, Speaker
-    from bonavox.screening import check, compare
+    from bonavox.screening import check, compare, diarize
     from bonavox.service.client import Client
     from bonavox.settings import Settings
 
@@ -54,6 +54,7 @@ __all__ = [
     "UnknownSpeakerError",
     "check",
     "compare",
+    "diarize",
 ]
 
 # Loaded on first use, so that `bonavox --help` need not wait for NumPy and SQLAlchemy.
@@ -62,7 +63,7 @@ _HOMES = {
     "Client": "service.client",
     "RawAudio": "audio",
     "Settings": "settings",
-    **dict.fromkeys(["check", "compare"], "screening"),
+    **dict.fromkeys(["check", "compare", "diarize"], "screening"),
     **dict.fromkeys(
         ["Challenge", "Decision", "Defence", "Enrollment", "Reason", "Result", "Speaker"], "results"
     ),

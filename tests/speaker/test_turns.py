@@ -1,27 +1,26 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from bonavox import Authenticator, Reason
-from bonavox.audio import find_speech
-from bonavox.lab.data.conversations import conversation, through
-from bonavox.lab.training.turns.fitting import Example, fit_turn_model
+from bonavox import Authenticator, InputError, Reason, diarize
+from bonavox._common.arrays import unit_length
+from bonavox.lab.data.conversations import through
+from bonavox.lab.training.turns.fitting import Divided, Example, fit_space, fit_turn_model
 from bonavox.policy.turns import holds_several
-from bonavox.speaker.turns import Split, TurnModel, phrases
-from support import audio, sample, voice
+from bonavox.speaker.segmentation import MIN_SPEAKER_STEPS, bisect, describe_split
+from bonavox.speaker.turns import Split, TurnModel, is_long
+from conversations import mono_call, said, share_of, write_wav
+from support import audio, run, sample, silence, stereo, voice
 
 SEVERAL = (Reason.SEVERAL_SPEAKERS,)
 
 
-def said(*names):
-    return find_speech(voice(*names)).samples
-
-
 def call(turn):
-    rng = np.random.default_rng(0)
-    mixed = conversation(said("owner-1"), said("stranger-1"), turn, rng)
-    return audio(through("landline", mixed, rng))
+    return audio(mono_call(("owner-1",), ("stranger-1",), turn, "landline")[0])
 
 
 @pytest.fixture(params=["builtin", pytest.param("campplus", marks=pytest.mark.slow)])
@@ -52,34 +51,97 @@ def test_one_speaker_at_length_on_a_telephone_is_one(fresh):
 
 def test_speech_that_will_be_kept_is_judged_more_strictly(auth):
     heard = auth.examiner.examine(sample("owner-4"), genuineness=False).voice
-    doubtful = replace(heard, split=Split(0.01, phrases=12))
+    doubtful = replace(heard, split=Split(0.014, seconds=12))
     assert not holds_several(doubtful)
     assert holds_several(replace(doubtful, thorough=True))
 
 
-@pytest.mark.parametrize("chunks", [8, 44, 45, 64, 200])
-def test_phrases_cover_the_speech_once(chunks):
-    samples = said("owner-1")[: 512 * chunks]
-    parts = [samples[part] for part in phrases(samples)]
-    np.testing.assert_array_equal(np.concatenate(parts), samples)
-    assert all(min(chunks, 20) <= len(part) / 512 <= 44 for part in parts)
+def test_a_probe_that_joins_two_peoples_sentences_is_a_retry(reader):
+    assert reader.verify("1089", audio(voice("owner-3", "neighbour-2"))).reasons == SEVERAL
+
+
+def test_a_store_on_the_first_builtin_encoder_notices_a_call_too(auth):
+    heard = auth.examiner.examine(call(3), genuineness=False, versions=["builtin-1"], thorough=True)
+    assert list(heard.voice.voiceprints) == ["builtin-1"]
+    assert holds_several(heard.voice)
+
+
+def test_the_pass_that_finds_turns_gives_the_same_voiceprint(auth):
+    encoder, samples = auth.examiner.recogniser.encoder, said("owner-1", "owner-2")
+    encoding = encoder.encode(samples)
+    np.testing.assert_allclose(encoding.embedding, encoder.embed(samples), atol=1e-6)
+    assert len(encoding.steps) == pytest.approx(len(samples) / 1536, abs=1)
+
+
+@pytest.mark.slow
+def test_a_telephone_call_is_divided_between_its_two_speakers(fresh):
+    samples, speaking = mono_call(("owner-1",), ("stranger-1",), 2, "landline")
+    turns = diarize(audio(samples))
+    assert {turn.speaker for turn in turns} == {1, 2}
+    for speaker in (0, 1):
+        assert share_of([t for t in turns if t.speaker == speaker + 1], speaking == speaker) > 0.85
+
+
+@pytest.mark.slow
+def test_the_speakers_are_counted_unless_their_number_is_given(campplus):
+    parts = [said(name) for name in ("owner-1", "neighbour-1", "stranger-1", "owner-2")]
+    three, speaking = audio(np.concatenate(parts)), np.repeat([1, 2, 3, 1], list(map(len, parts)))
+    turns = diarize(three)
+    assert {turn.speaker for turn in turns} == {1, 2, 3}
+    assert all(one.end <= after.start for one, after in pairwise(turns))
+    for speaker in (1, 2, 3):
+        assert share_of([t for t in turns if t.speaker == speaker], speaking == speaker) > 0.8
+    assert {turn.speaker for turn in diarize(three, speakers=2)} == {1, 2}
+    assert {turn.speaker for turn in diarize(sample("owner-1"))} == {1}
+    with pytest.raises(InputError, match="between 1 and 12"):
+        diarize(three, speakers=13)
+
+
+def test_each_side_of_a_stereo_call_keeps_its_channel():
+    turns = diarize(stereo(voice("owner-1"), voice("stranger-1")))
+    assert len({(turn.speaker, turn.channel) for turn in turns}) == 2
+    assert {turn.channel for turn in turns} == {1, 2}
+
+
+def test_the_command_prints_rttm_and_goes_on_after_a_bad_file(tmp_path):
+    spoken = write_wav(tmp_path / "a call.wav", np.concatenate([silence(2), said("owner-4")]))
+    outcome = run(
+        "diarize", tmp_path / "none.wav", write_wav(tmp_path / "q.wav", silence(1)), spoken
+    )
+    kind, name, channel, start, _, *rest = outcome.stdout.splitlines()[0].split()
+    assert (outcome.exit_code, kind, name, channel) == (2, "SPEAKER", "a_call", "1")
+    assert float(start) == pytest.approx(2, abs=0.2)
+    assert rest == ["<NA>", "<NA>", "speaker1", "<NA>", "<NA>"]
+    assert "no speech" in outcome.stderr
+
+
+@given(st.integers(2 * MIN_SPEAKER_STEPS, 400), st.sampled_from([0, 0.01, 1]))
+def test_any_division_leaves_each_side_enough_to_judge(count, spread):
+    vectors = 1 + spread * np.random.default_rng(count).normal(size=(count, 8))
+    second = bisect(vectors)
+    assert MIN_SPEAKER_STEPS <= second.sum() <= count - MIN_SPEAKER_STEPS
+    assert np.isfinite(describe_split(vectors, second)).all()
 
 
 def test_a_fitted_model_gives_up_the_share_of_single_speakers_that_it_says(tmp_path):
     rng = np.random.default_rng(0)
 
-    def example(number, turn=0):
-        voices, count = rng.normal(size=(2, 24)), rng.integers(6, 12)
-        speaking = np.arange(count) // turn % 2 if turn else np.zeros(count, int)
-        embeddings = voices[speaking] + 0.8 * rng.normal(size=(count, 24))
-        return Example(embeddings, "", ("wideband", "landline")[number % 2], turn, str(number))
+    def example(number):
+        voices, count = rng.normal(size=(2, 24)), rng.integers(50, 110)
+        speaking = np.arange(count) // 20 % 2 * (number % 3 == 0)
+        return Example(voices[speaking] + rng.normal(size=(count, 24)), speaking, number % 2 == 0)
 
-    singles, calls = [example(n) for n in range(400)], [example(n, 2) for n in range(120)]
-    fit_turn_model(singles[:50], singles[50:200] + calls[:60]).save(tmp_path / "turns.npz")
-    model = TurnModel.load(tmp_path / "turns.npz")
-    one, two = (
-        np.mean([model.split(e.embeddings, narrowband=e.narrowband).share < 0.05 for e in held_out])
-        for held_out in (singles[200:], calls[60:])
-    )
-    assert 0 < one < 0.12
-    assert two > 0.9
+    def contrast(one):
+        first, second = (unit_length(one.vectors[own].mean(0)) for own in (one.second, ~one.second))
+        return first @ second, np.log(1 / one.second.sum() + 1 / (~one.second).sum())
+
+    space = fit_space(list(map(example, range(60))))
+    seen, unseen = ([Divided.of(example(n), space) for n in range(180)] for _ in range(2))
+    fit_turn_model(space, seen, np.array(list(map(contrast, seen)))).save(tmp_path / "turns.npz")
+    model, flagged = TurnModel.load(tmp_path / "turns.npz"), {0: [], 1: []}
+    for one in unseen:
+        hint = np.append(describe_split(one.vectors, one.second), 1) @ model.hint_weights
+        share = model.share(contrast(one), hint, long=is_long(len(one.vectors)))
+        flagged[one.speaking.max()].append(share < 0.05)
+    assert 0 < np.mean(flagged[0]) < 0.15
+    assert np.mean(flagged[1]) > 0.9

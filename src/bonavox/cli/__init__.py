@@ -8,7 +8,9 @@ import typer
 
 from bonavox.cli import (
     calls,
+    enrolling,
     lab,
+    linking,
     measuring,
     private,
     screening,
@@ -23,7 +25,17 @@ from bonavox.cli.output import ERROR, show_warnings
 
 # Plain help, since loading Rich would double its time.
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (verifying, screening, speakers, measuring, tuning, service, calls):
+for group in (
+    enrolling,
+    verifying,
+    screening,
+    linking,
+    speakers,
+    measuring,
+    tuning,
+    service,
+    calls,
+):
     app.add_typer(group.commands)
 app.add_typer(service.keys, name="keys")
 app.add_typer(watchlists.commands, name="watchlist")

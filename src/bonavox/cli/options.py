@@ -12,7 +12,7 @@ from bonavox.errors import InputError
 if TYPE_CHECKING:
     from bonavox.audio import Audio
 
-_STANDARD_INPUT = Path("-")
+STANDARD_INPUT = Path("-")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The speaker's name: any text.")]
 File = Annotated[
@@ -48,6 +48,29 @@ ApiKey = Annotated[
     str, typer.Option("--key", envvar="BONAVOX_API_KEY", help="The service's API key.")
 ]
 LOCAL_SERVICE = "http://127.0.0.1:8000"
+Skip = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="PATH",
+        help="A recorded prompt, or a folder of them, to leave out wherever it plays.",
+        readable=False,
+    ),
+]
+Agents = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="PATH",
+        help="A recording of one agent alone, or a folder of them.",
+        readable=False,
+    ),
+]
+
+
+def recordings_in(paths: Sequence[Path] | None) -> list[Path] | None:
+    """The files that an option for recordings and folders stands for, if it was given."""
+    from bonavox.audio.files import expand_folders
+
+    return expand_folders(paths) if paths else None
 
 
 def sources(
@@ -56,9 +79,9 @@ def sources(
     """What the library takes for each of these file arguments."""
     from bonavox.audio.headerless import as_declared
 
-    if files.count(_STANDARD_INPUT) > 1:
+    if files.count(STANDARD_INPUT) > 1:
         raise InputError("Standard input holds one recording, so give - only once.")
     return [
-        as_declared(sys.stdin.buffer if file == _STANDARD_INPUT else file, encoding, sample_rate)
+        as_declared(sys.stdin.buffer if file == STANDARD_INPUT else file, encoding, sample_rate)
         for file in files
     ]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
+from bonavox._common.times import clock
 from bonavox.errors import BonavoxError
 
 if TYPE_CHECKING:
@@ -74,9 +75,15 @@ def print_result(result: "Result", title: object, *, as_json: bool, **extra: obj
 
 
 def _details(result: "Result") -> Iterator[str]:
-    for stretch in result.suspect_stretches:
-        side = f" on channel {stretch.channel}" if stretch.channel else ""
-        yield f"Suspect: {_clock(stretch.start)} to {_clock(stretch.end)}{side}."
+    for verdict in result.speakers if len(result.speakers) > 1 else ():
+        reasons = ", ".join(verdict.reasons).replace("_", " ")
+        yield (
+            f"Speaker {verdict.speaker}{_side(verdict.channel)}, {verdict.speech_seconds:.1f} s "
+            f"from {clock(verdict.turns[0].start)}: {verdict.decision} ({reasons})."
+        )
+    for kind, parts in ("Suspect", result.suspect_stretches), ("Skipped", result.skipped_stretches):
+        for part in parts:
+            yield f"{kind}: {clock(part.start)} to {clock(part.end)}{_side(part.channel)}."
     for hit in result.watchlist_hits:
         yield f"Flagged: sounds like {hit.name} on the watchlist {hit.watchlist}."
     if result.action is not None:
@@ -98,9 +105,8 @@ def _details(result: "Result") -> Iterator[str]:
         yield f"checked: {', '.join(result.defences).replace('_', ' ')}"
 
 
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(10 * seconds), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"
+def _side(channel: int | None) -> str:
+    return f" on channel {channel}" if channel else ""
 
 
 def print_error(error: BonavoxError, *, as_json: bool, **extra: object) -> int:

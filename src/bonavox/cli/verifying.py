@@ -1,4 +1,4 @@
-"""The commands that enroll and verify."""
+"""The commands that verify."""
 
 import shlex
 from dataclasses import asdict
@@ -8,8 +8,22 @@ import typer
 
 import bonavox
 from bonavox._common.prompts import PromptKind
-from bonavox.cli.options import Channel, Encoding, File, Files, Json, Name, SampleRate, sources
-from bonavox.cli.output import finish, print_json, print_result, reported_errors, rounded_up, say
+from bonavox.cli.options import (
+    Channel,
+    Encoding,
+    File,
+    Json,
+    Name,
+    SampleRate,
+    sources,
+)
+from bonavox.cli.output import (
+    finish,
+    print_json,
+    print_result,
+    reported_errors,
+    say,
+)
 
 commands = typer.Typer()
 
@@ -30,50 +44,6 @@ def demo(as_json: Json = False) -> None:
     if not as_json:
         say("Next, your own voice: bonavox enroll NAME FILE...")
     finish([0 if as_expected else 1])
-
-
-@commands.command()
-def enroll(
-    name: Name,
-    files: Files,
-    consent: Annotated[
-        str | None, typer.Option(help="How the person agreed; kept with them.")
-    ] = None,
-    allow_watched: Annotated[
-        bool, typer.Option("--allow-watched", help="Take a voice that is on a watchlist.")
-    ] = False,
-    channel: Channel = None,
-    encoding: Encoding = None,
-    sample_rate: SampleRate = None,
-    as_json: Json = False,
-) -> None:
-    """Add speech to a voiceprint, and say how much is still needed."""
-    from bonavox.audio.files import expand_folders
-
-    with reported_errors(as_json=as_json), bonavox.Authenticator() as authenticator:
-        files = expand_folders(files, any_name=encoding is not None)
-        clips = sources(files, encoding, sample_rate)
-        enrollment = authenticator.enroll(
-            name, clips, channel=channel, consent=consent, allow_watched=allow_watched
-        )
-    state = {
-        "complete": enrollment.complete,
-        "enrolled_seconds": enrollment.speech_seconds,
-        "seconds_needed": enrollment.seconds_needed,
-        "same_voice_as": enrollment.same_voice_as,
-    }
-    statuses = [
-        print_result(result, file, as_json=as_json, path=file, **state)
-        for file, result in zip(files, enrollment.clips, strict=True)
-    ]
-    if not as_json and enrollment.complete:
-        say(f"{enrollment.name} is enrolled, with {enrollment.speech_seconds:.1f} s of speech.")
-        if enrollment.same_voice_as:
-            say(f"Flagged: the voice is also enrolled as {', '.join(enrollment.same_voice_as)}.")
-    elif not as_json:
-        needed = rounded_up(enrollment.seconds_needed)
-        say(f"{enrollment.name} is not enrolled yet: {needed} s more of speech are needed.")
-    finish(statuses)
 
 
 @commands.command()
