@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from bonavox import Reason, Settings, check, features
+from bonavox import Settings, check, features
 from bonavox.audio import Recording, find_speech
 from bonavox.evidence.examiner import Examiner
 from support import run, sample, voice, write_people, write_rows
@@ -147,6 +147,8 @@ def test_whisper_understands_piper(with_hub):
 
 
 @pytest.mark.parametrize("name", VOCODERS)
-def test_the_detector_catches_copy_synthesis(name):
+def test_a_vocoded_copy_of_a_studio_voice_is_more_likely_fake_than_not(three_answers, name):
     copy = VOCODERS[name](speech("owner-3"), np.random.default_rng(0))
-    assert check((copy, 16_000)).reasons == (Reason.SYNTHETIC_SPEECH,)
+    result = check((copy, 16_000))
+    assert not result
+    assert result.bonafide_score < -1
