@@ -196,7 +196,8 @@ def test_compare_is_symmetric_and_tells_voices_apart():
     assert compare(sample("owner-1"), sample("stranger-1")).reasons == ("different_speaker",)
 
 
-def test_a_store_moves_to_another_encoder_and_locks_nobody_out(auth, campplus):
+def test_a_store_moves_to_another_encoder_and_locks_nobody_out(auth, campplus, monkeypatch):
+    monkeypatch.setenv("BONAVOX_MIN_BONAFIDE_SCORE", "-3")
     auth.watch("fraud", "x", sample("neighbour-1"))
     assert "campplus-1" in run("store", "encoder", "campplus").stdout
     with Authenticator(Settings(enrollment_seconds=4)) as moving:

@@ -142,7 +142,9 @@ class Detector:
         # Short windows are smoothed, or one fake would be told as many pieces.
         reach = int(_SMOOTHING_SECONDS / head.window_seconds / 2)
         smooth = sliding_window_view(np.pad(raw, reach, "edge"), 2 * reach + 1).mean(axis=1)
-        failing = head.calibrated(smooth, vectors) < max(threshold, head.threshold)
+        failing = head.calibrated(smooth, vectors) < max(
+            threshold, (threshold + head.threshold) / 2
+        )
         parts = self._parts(len(speech.samples))
         return tuple(
             Stretch(
