@@ -69,14 +69,14 @@ def _voices(settings: Settings) -> Iterator[Showing]:
         return found
 
     owner = vector(*ENROLLMENT, enrolling=True)
-    neighbour, probe = vector(SAMPLES / "neighbour-1.flac"), vector(SAMPLES / "owner-6.flac")
+    stranger, probe = vector(SAMPLES / "stranger-2.flac"), vector(SAMPLES / "owner-6.flac")
     with Authenticator(settings) as auth:
         accounts = PrivateAccounts(auth)
         device = Device.begin(accounts, "owner", model, owner)
         device.finish(accounts)
         nonce = to_text(unpack(accounts.nonce("owner"), "nonce", 1)[0])
         answer = device.answer(nonce, probe)
-        own, other = accounts.verify("owner", nonce, answer), device.verify(accounts, neighbour)
+        own, other = accounts.verify("owner", nonce, answer), device.verify(accounts, stranger)
     yield Showing(
         "Verification",
         f"the owner: {own.decision}; a stranger: {other.decision}; no score",
@@ -84,7 +84,7 @@ def _voices(settings: Settings) -> Iterator[Showing]:
         bool(own) and not other,
     )
     gallery = GalleryOwner(
-        model, [("owner", owner), ("neighbour", neighbour)], cosine_threshold(model, settings, 2)
+        model, [("owner", owner), ("stranger", stranger)], cosine_threshold(model, settings, 2)
     )
     tap = _Tap(gallery.session())
     name = VoiceOwner().identify(tap, lambda _: probe)
