@@ -66,6 +66,7 @@ bonavox() {
     local status=0 expected=0
     command bonavox "$@" || status=$?
     [[ $* != check*calls/* ]] || expected=1
+    [[ $1 != calibrate ]] || expected=1
     [ $status = $expected ]
 }
 """
@@ -107,7 +108,7 @@ def lay_out_files(folder, text, request):
             [],
         )
         for number, file in enumerate(files):
-            # Telephone speech stands for the fakes, which a fit can always learn.
+            # Telephone speech stands for the fakes, which `adapt` learns and `calibrate` cannot.
             codec = codecs.MU_LAW if number % 2 else codecs.WAV
             (folder / f"{number}.wav").write_bytes(
                 codec.encode(Recording.load(file).mono()[8000:40_000])

@@ -161,6 +161,16 @@ def test_a_campplus_store_never_falls_back(campplus, monkeypatch):
 
 def test_another_network_under_the_right_name_fails_its_check(tmp_path):
     shutil.copy(WEIGHTS / "builtin-1.onnx", tmp_path / CAMPPLUS.name)
+    with pytest.raises(ModelError, match="damaged"):
+        load_recogniser(None, tmp_path)
+
+
+def test_the_right_network_with_other_weights_fails_its_check(shared, tmp_path):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.load(shared / "models" / CAMPPLUS.name)
+    largest = max(model.graph.initializer, key=lambda weights: len(weights.raw_data))
+    largest.raw_data = bytes(len(largest.raw_data))
+    onnx.save(model, tmp_path / CAMPPLUS.name)
     with pytest.raises(ModelError, match="known embedding"):
         load_recogniser(None, tmp_path)
 
