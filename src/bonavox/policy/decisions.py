@@ -71,8 +71,8 @@ def judge_claim(
 ) -> Result:
     """Is this that speaker, and genuine? What is plainly wrong is rejected, on any line.
 
-    Clones match less closely than owners do. So where the detector knows the encoder of `match`,
-    a close match counts towards genuine, and a narrow one against it.
+    Where the detector has a fusion for the encoder of `match`, a close match counts towards
+    genuine, and a narrow one against it.
     """
     assert evidence.genuineness is not None
     synthesis = evidence.genuineness.synthesis
